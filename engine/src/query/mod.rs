@@ -1,0 +1,76 @@
+//! The query tree that the search box and the HTTP API both compile to.
+
+/// What to search for. Terms are given as the field's analyzer produces them.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Query {
+    /// Every document, with the score 1.
+    All,
+    /// No document.
+    Nothing,
+    /// The documents that hold a term, scored by BM25.
+    Term {
+        /// The field's name.
+        field: String,
+        /// The term.
+        term: String,
+    },
+    /// The documents that hold terms at given distances from one another.
+    Phrase {
+        /// The field's name.
+        field: String,
+        /// Each term, after its position in the phrase.
+        terms: Vec<(u32, String)>,
+    },
+    /// A combination of queries.
+    Bool(Bool),
+    /// A query whose scores are multiplied.
+    Boost {
+        /// The query.
+        query: Box<Query>,
+        /// The factor: finite and not negative.
+        boost: f32,
+    },
+}
+
+/// A combination of queries. The score is the sum over the matching `must` and `should` clauses.
+///
+/// With only `must_not` clauses it matches all other documents, with the score 0.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Bool {
+    /// Clauses that have to match.
+    pub must: Vec<Query>,
+    /// Clauses that have to match, and add nothing to the score.
+    pub filter: Vec<Query>,
+    /// Clauses that may match.
+    pub should: Vec<Query>,
+    /// Clauses that must not match.
+    pub must_not: Vec<Query>,
+    /// How many `should` clauses have to match. Where there are some, and no `must` or `filter`
+    /// clause, at least one has to.
+    pub minimum_should_match: u32,
+}
+
+impl Query {
+    /// The most terms that one query may hold.
+    pub const MAX_TERMS: usize = 8192;
+    /// The deepest that queries may nest.
+    pub const MAX_DEPTH: usize = 64;
+
+    /// The documents that hold `term` in `field`.
+    pub fn term(field: impl Into<String>, term: impl Into<String>) -> Self {
+        Self::Term { field: field.into(), term: term.into() }
+    }
+
+    /// This query with its scores multiplied by `boost`.
+    #[must_use]
+    pub fn boosted(self, boost: f32) -> Self {
+        if boost == 1.0 { self } else { Self::Boost { query: Box::new(self), boost } }
+    }
+}
+
+impl From<Bool> for Query {
+    fn from(clauses: Bool) -> Self {
+        Self::Bool(clauses)
+    }
+}
