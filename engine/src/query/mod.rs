@@ -1,5 +1,12 @@
 //! The query tree that the search box and the HTTP API both compile to.
 
+mod search_box;
+#[cfg(test)]
+mod tests;
+mod text;
+
+pub use text::Operator;
+
 /// What to search for. Terms are given as the field's analyzer produces them.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]

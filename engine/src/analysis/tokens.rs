@@ -1,0 +1,180 @@
+//! The reusable result of analysis.
+//!
+//! The buffer starts with a copy of the text, its ASCII lower-cased if the analyzer does so. Most
+//! tokens point into that copy. Terms that differ from it follow, and padding comes last.
+
+use std::ops::Range;
+
+use super::ascii::WINDOW_BYTES;
+
+/// The longest term. A longer word is skipped, but takes a position.
+pub const MAX_TERM_BYTES: usize = 32_766;
+
+/// How many bytes can be read past the end of any term.
+const PADDING_BYTES: usize = 16;
+
+/// A term's place in the buffer, and its position in the text.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Token {
+    pub start: u32,
+    pub len: u32,
+    pub position: u32,
+}
+
+impl Token {
+    fn range(self) -> Range<usize> {
+        self.start as usize..self.start as usize + self.len as usize
+    }
+}
+
+/// The tokens of one text. Reuse it from text to text, and analysis does not allocate.
+///
+/// Positions never decrease, no term is empty, and none occurs twice at one position.
+#[derive(Clone, Debug, Default)]
+pub struct Tokens {
+    buffer: String,
+    /// The first `count` are tokens. The rest is room that needs no initialising again.
+    slots: Vec<Token>,
+    count: usize,
+    position_count: u32,
+    /// Where the copy of the text and its padding end.
+    copy_end: usize,
+}
+
+impl Tokens {
+    /// Each token's position and term.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (u32, &str)> {
+        self.raw().1.iter().map(|token| (token.position, &self.buffer[token.range()]))
+    }
+
+    /// The number of tokens.
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    /// Whether there is no token.
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    /// One past the last position used, skipped words included.
+    pub fn position_count(&self) -> u32 {
+        self.position_count
+    }
+
+    /// The buffer and the tokens in it. At least 16 bytes, of any value, follow every term.
+    pub(crate) fn raw(&self) -> (&[u8], &[Token]) {
+        (self.buffer.as_bytes(), &self.slots[..self.count])
+    }
+
+    /// Starts over with a copy of `text`, and a window of zeros after it.
+    #[inline]
+    pub(super) fn reset(&mut self, text: &str, lowercase: bool) {
+        self.buffer.clear();
+        self.buffer.push_str(text);
+        self.buffer.push_str(zeros::<WINDOW_BYTES>());
+        if lowercase {
+            // Whole vectors only: a scalar tail would cost more than the padding does.
+            self.buffer[..text.len().next_multiple_of(32)].make_ascii_lowercase();
+        }
+        (self.count, self.position_count, self.copy_end) = (0, 0, self.buffer.len());
+    }
+
+    #[inline]
+    pub(super) fn pad(&mut self) {
+        if self.buffer.len() > self.copy_end {
+            self.buffer.push_str(zeros::<PADDING_BYTES>());
+        }
+    }
+
+    /// Adds the word at `range` of the buffer, at the next position.
+    #[inline]
+    pub(super) fn push_word(&mut self, range: Range<usize>) {
+        if !range.is_empty() {
+            self.position_count += 1;
+            self.push_alongside(range);
+        }
+    }
+
+    /// Adds the term at `range` of the buffer, at the position of the last word.
+    #[inline]
+    pub(super) fn push_alongside(&mut self, range: Range<usize>) {
+        if range.len() <= MAX_TERM_BYTES {
+            self.reserve(1);
+            let (start, len) = (range.start as u32, range.len() as u32);
+            self.slots[self.count] = Token { start, len, position: self.position_count - 1 };
+            self.count += 1;
+        }
+    }
+
+    /// Adds a word for each run of ones in `mask`, whose bits stand for the bytes from `base` on.
+    /// The top bit has to be clear.
+    #[inline]
+    pub(super) fn push_runs(&mut self, base: usize, mask: u64) {
+        const MOST_RUNS: usize = WINDOW_BYTES / 2;
+        self.reserve(MOST_RUNS);
+        let (mut starts, mut ends) = (mask & !(mask << 1), !mask & (mask << 1));
+        let mut position = self.position_count;
+        for slot in &mut self.slots[self.count..][..MOST_RUNS] {
+            if starts == 0 || ends == 0 {
+                break;
+            }
+            let (start, end) = (starts.trailing_zeros(), ends.trailing_zeros());
+            *slot = Token { start: base as u32 + start, len: end - start, position };
+            position += 1;
+            starts &= starts - 1;
+            ends &= ends - 1;
+        }
+        self.count += (position - self.position_count) as usize;
+        self.position_count = position;
+    }
+
+    /// Lets `write` add to the buffer, and returns where its text lies.
+    pub(super) fn append(&mut self, write: impl FnOnce(&mut String)) -> Range<usize> {
+        let start = self.buffer.len();
+        write(&mut self.buffer);
+        start..self.buffer.len()
+    }
+
+    pub(super) fn text(&self, range: Range<usize>) -> &str {
+        &self.buffer[range]
+    }
+
+    /// Removes each token whose bytes lie within those of a neighbour.
+    #[inline]
+    pub(super) fn drop_paired_characters(&mut self) {
+        // Pairs are never in the copy of the text.
+        if self.buffer.len() == self.copy_end {
+            return;
+        }
+        let (mut kept, mut previous) = (0, Token::default());
+        for index in 0..self.count {
+            let token = self.slots[index];
+            let within = |other: &Token| {
+                other.start <= token.start && token.range().end <= other.range().end
+            };
+            if !within(&previous) && !self.raw().1.get(index + 1).is_some_and(within) {
+                self.slots[kept] = token;
+                kept += 1;
+            }
+            previous = token;
+        }
+        self.count = kept;
+    }
+
+    #[inline]
+    fn reserve(&mut self, more: usize) {
+        if self.slots.len() < self.count + more {
+            self.slots.resize(self.count + more + 64, Token::default());
+        }
+    }
+}
+
+fn zeros<const N: usize>() -> &'static str {
+    const {
+        match str::from_utf8(&[0; N]) {
+            Ok(zeros) => zeros,
+            Err(_) => unreachable!(),
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! Reads the body of `PUT /{index}`.
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::settings::Settings;
+use super::{Dynamic, FieldKind, Mapped, Mapping, Origin, ancestors};
+use crate::{Analyzer, Document, Error, Result};
+
+/// Options of a field that change no answer while they have these values.
+const HARMLESS_OPTIONS: [(&str, &[&str]); 7] = [
+    ("doc_values", &["true", "false"]),
+    ("eager_global_ordinals", &["true", "false"]),
+    ("index", &["true"]),
+    ("index_phrases", &["true", "false"]),
+    ("position_increment_gap", &["100"]),
+    ("store", &["false"]),
+    ("term_vector", &["no", "yes", "with_positions", "with_offsets", "with_positions_offsets"]),
+];
+
+impl Mapping {
+    /// Reads the body of Elasticsearch's `PUT /{index}`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidMapping`], naming the first thing that is wrong or not supported.
+    pub fn parse(body: &Value) -> Result<Self> {
+        let body = object(body, "the mapping")?;
+        let mut mapping = Self::default();
+        if let Some(settings) = body.get("settings") {
+            mapping.settings = Settings::parse(settings)?;
+        }
+        for (key, value) in body {
+            match key.as_str() {
+                "settings" => {}
+                "mappings" => mapping.read_mappings(value)?,
+                "aliases" if object(value, key)?.is_empty() => {}
+                "properties" => return invalid("\"properties\" belongs inside \"mappings\""),
+                _ => return unsupported(key),
+            }
+        }
+        match mapping.objects.iter().find(|path| mapping.fields.contains_key(*path)) {
+            Some(path) => invalid(format!("{path:?} is mapped both as a field and as an object")),
+            None => Ok(mapping),
+        }
+    }
+
+    fn read_mappings(&mut self, mappings: &Value) -> Result<()> {
+        for (key, value) in object(mappings, "mappings")? {
+            let place = format!("mappings.{key}");
+            match (key.as_str(), plain_text(value).as_str()) {
+                ("properties", _) => self.read_properties(None, value)?,
+                ("dynamic", "true") => self.dynamic = Dynamic::Add,
+                ("dynamic", "false") => self.dynamic = Dynamic::Ignore,
+                ("dynamic", "strict") => self.dynamic = Dynamic::Refuse,
+                ("dynamic", _) => return wrong(&place, "true, false or \"strict\"", value),
+                ("_source", _) => self.read_source(value)?,
+                ("_meta", _) => self.meta = Some(object(value, &place)?.clone().into()),
+                ("date_detection" | "numeric_detection", "false") | ("dynamic_templates", "[]") => {
+                }
+                _ => return unsupported(&place),
+            }
+        }
+        Ok(())
+    }
+
+    fn read_source(&mut self, source: &Value) -> Result<()> {
+        for (key, value) in object(source, "mappings._source")? {
+            let place = format!("mappings._source.{key}");
+            match (key.as_str(), plain_text(value).as_str()) {
+                ("enabled", "true") => self.drops_source = false,
+                ("enabled", "false") => self.drops_source = true,
+                ("enabled", _) => return wrong(&place, "true or false", value),
+                _ => return unsupported(&place),
+            }
+        }
+        Ok(())
+    }
+
+    fn read_properties(&mut self, parent: Option<&str>, properties: &Value) -> Result<()> {
+        let place = parent.map_or("mappings.properties".into(), |path| option(path, "properties"));
+        for (name, definition) in object(properties, &place)? {
+            let path = parent.map_or(name.clone(), |parent| format!("{parent}.{name}"));
+            if path.len() > Document::MAX_PATH_BYTES
+                || path.split('.').count() > Document::MAX_DEPTH
+            {
+                return invalid(format!("the name of field {path:.60?} is too long or too deep"));
+            }
+            self.objects.extend(ancestors(&path).map(str::to_owned));
+            let definition = object(definition, &format!("field {path:?}"))?;
+            if definition.get("type").is_none_or(|kind| kind == "object") {
+                self.read_object(path, definition)?;
+            } else {
+                self.read_field(path, definition, Origin::Declared)?;
+            }
+            if self.fields.len().max(self.objects.len()) > Self::MAX_FIELDS {
+                return invalid(format!("the mapping has more than {} fields", Self::MAX_FIELDS));
+            }
+        }
+        Ok(())
+    }
+
+    fn read_object(&mut self, path: String, definition: &Map<String, Value>) -> Result<()> {
+        for (key, value) in definition {
+            match key.as_str() {
+                "type" => {}
+                "properties" => self.read_properties(Some(&path), value)?,
+                _ => return unsupported(&format!("option {key:?} of the object {path:?}")),
+            }
+        }
+        self.objects.insert(path);
+        Ok(())
+    }
+
+    fn read_field(
+        &mut self,
+        path: String,
+        definition: &Map<String, Value>,
+        origin: Origin,
+    ) -> Result<()> {
+        let kind = definition.get("type").unwrap_or(&Value::Null);
+        let Ok(kind) = FieldKind::deserialize(kind) else {
+            return wrong(&option(&path, "type"), "\"text\" or \"keyword\"", kind);
+        };
+        let mut mapped = Mapped::new(self.settings.default_field(kind), origin);
+        let mut search_analyzer = None;
+        for (key, value) in definition {
+            let place = option(&path, key);
+            let field = &mut mapped.field;
+            match (key.as_str(), kind) {
+                ("type" | "meta", _) => {}
+                ("analyzer", FieldKind::Text) if value == "default" => {}
+                ("analyzer", FieldKind::Text) => {
+                    field.analyzer = analyzer(value, &place)?;
+                    field.search_analyzer = field.analyzer;
+                }
+                ("search_analyzer", FieldKind::Text) => {
+                    search_analyzer = Some(analyzer(value, &place)?);
+                }
+                ("similarity", _) => {
+                    let name = plain_text(value);
+                    let Some(bm25) = self.settings.similarity(&name) else {
+                        return wrong(&place, "\"BM25\" or a similarity of the settings", value);
+                    };
+                    (field.k1, field.b, mapped.similarity) = (bm25.k1, bm25.b, Some(name));
+                }
+                ("fields", _) if origin == Origin::Declared => {
+                    mapped.multi_fields = self.read_multi_fields(&path, object(value, &place)?)?;
+                }
+                _ if is_harmless(key, value) => {}
+                _ => return unsupported(&place),
+            }
+        }
+        mapped.field.search_analyzer = search_analyzer.unwrap_or(mapped.field.search_analyzer);
+        if self.fields.contains_key(&path) {
+            return invalid(format!("field {path:?} is mapped twice"));
+        }
+        self.fields.insert(path, mapped);
+        Ok(())
+    }
+
+    fn read_multi_fields(
+        &mut self,
+        path: &str,
+        fields: &Map<String, Value>,
+    ) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        for (name, definition) in fields {
+            let full_name = format!("{path}.{name}");
+            if name.contains('.') {
+                return invalid(format!(
+                    "the multi-field {name:?} of {path:?} has a dot in its name"
+                ));
+            }
+            let definition = object(definition, &format!("field {full_name:?}"))?;
+            self.read_field(full_name.clone(), definition, Origin::MultiField)?;
+            names.push(full_name);
+        }
+        names.sort();
+        Ok(names)
+    }
+}
+
+fn is_harmless(key: &str, value: &Value) -> bool {
+    let value = plain_text(value);
+    HARMLESS_OPTIONS.iter().any(|(option, values)| *option == key && values.contains(&&*value))
+}
+
+fn option(path: &str, key: &str) -> String {
+    format!("option {key:?} of field {path:?}")
+}
+
+pub(super) fn analyzer(name: &Value, place: &str) -> Result<Analyzer> {
+    Analyzer::deserialize(name)
+        .or_else(|_| wrong(place, "\"folding\", \"standard\", \"whitespace\" or \"keyword\"", name))
+}
+
+pub(super) fn object<'a>(value: &'a Value, place: &str) -> Result<&'a Map<String, Value>> {
+    value.as_object().map_or_else(|| wrong(place, "an object", value), Ok)
+}
+
+/// A value as text. Elasticsearch takes `"1"` for `1` and `"true"` for `true`.
+pub(super) fn plain_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+pub(super) fn wrong<T>(place: &str, wanted: &str, found: &Value) -> Result<T> {
+    invalid(format!("{place} has to be {wanted}, not {:.80}", found.to_string()))
+}
+
+pub(super) fn unsupported<T>(place: &str) -> Result<T> {
+    invalid(format!("{place} is not supported"))
+}
+
+pub(super) fn invalid<T>(message: impl Into<String>) -> Result<T> {
+    Err(Error::InvalidMapping(message.into()))
+}

@@ -1,0 +1,154 @@
+//! The settings of an index: its default analyzers, its similarities and its refresh interval.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::parse::{analyzer, invalid, object, plain_text, unsupported, wrong};
+use super::{Field, FieldKind};
+use crate::{Analyzer, Result};
+
+/// The largest `k1`. Term frequency hardly saturates long before it.
+const MAX_K1: f32 = 1000.0;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Settings {
+    /// Every setting as it was given, by its dotted name without `index.`.
+    pub given: BTreeMap<String, Value>,
+    pub refresh_interval: Option<Duration>,
+    analyzer: Analyzer,
+    search_analyzer: Option<Analyzer>,
+    similarities: BTreeMap<String, Bm25>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Bm25 {
+    pub k1: f32,
+    pub b: f32,
+}
+
+impl Default for Bm25 {
+    fn default() -> Self {
+        Self { k1: 1.2, b: 0.75 }
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            given: BTreeMap::new(),
+            refresh_interval: Some(Duration::from_secs(1)),
+            analyzer: Analyzer::default(),
+            search_analyzer: None,
+            similarities: BTreeMap::new(),
+        }
+    }
+}
+
+impl Settings {
+    pub fn parse(body: &Value) -> Result<Self> {
+        let mut given = BTreeMap::new();
+        for (name, value) in object(body, "settings")? {
+            flatten(name, value, &mut given)?;
+        }
+        let mut settings = Self::default();
+        for (name, value) in &given {
+            settings.apply(name, value)?;
+        }
+        Ok(Self { given, ..settings })
+    }
+
+    /// A field that gives no options of its own.
+    pub fn default_field(&self, kind: FieldKind) -> Field {
+        let Bm25 { k1, b } = self.similarities.get("default").copied().unwrap_or_default();
+        let (analyzer, search_analyzer) = match kind {
+            FieldKind::Text => (self.analyzer, self.search_analyzer.unwrap_or(self.analyzer)),
+            FieldKind::Keyword => (Analyzer::Keyword, Analyzer::Keyword),
+        };
+        Field { kind, analyzer, search_analyzer, k1, b }
+    }
+
+    pub fn similarity(&self, name: &str) -> Option<Bm25> {
+        let built_in = matches!(name, "BM25" | "default").then(Bm25::default);
+        self.similarities.get(name).copied().or(built_in)
+    }
+
+    fn apply(&mut self, name: &str, value: &Value) -> Result<()> {
+        let place = &format!("setting \"index.{name}\"");
+        let text = plain_text(value);
+        let number = |most: f32| match text.parse() {
+            Ok(number) if (0.0..=most).contains(&number) => Ok(number),
+            _ => wrong(place, &format!("a number from 0 to {most}"), value),
+        };
+        let count = |least: u32| match text.parse::<u32>() {
+            Ok(count) if count >= least => Ok(()),
+            _ => wrong(place, &format!("a whole number from {least} up"), value),
+        };
+        match name.split('.').collect::<Vec<_>>()[..] {
+            ["analysis", "analyzer", "default", "type"] => self.analyzer = analyzer(value, place)?,
+            ["analysis", "analyzer", "default_search", "type"] => {
+                self.search_analyzer = Some(analyzer(value, place)?);
+            }
+            ["similarity", name, parameter] => {
+                let bm25 = self.similarities.entry(name.to_owned()).or_default();
+                match parameter {
+                    "type" if text == "BM25" => {}
+                    "type" => return wrong(place, "\"BM25\"", value),
+                    "k1" => bm25.k1 = number(MAX_K1)?,
+                    "b" => bm25.b = number(1.0)?,
+                    "discount_overlaps" if text == "true" => {}
+                    _ => return unsupported(place),
+                }
+            }
+            ["refresh_interval"] if text == "-1" => self.refresh_interval = None,
+            ["refresh_interval"] => match duration(&text) {
+                Some(interval) => self.refresh_interval = Some(interval),
+                None => return wrong(place, "a time such as \"500ms\" or \"30s\", or -1", value),
+            },
+            ["number_of_shards" | "number_of_routing_shards"] => count(1)?,
+            ["number_of_replicas" | "priority"] => count(0)?,
+            ["auto_expand_replicas" | "codec"]
+            | ["queries" | "requests", "cache", "enabled" | "enable"]
+            | ["translog" | "merge", _, ..] => {}
+            _ => return unsupported(place),
+        }
+        Ok(())
+    }
+}
+
+fn flatten(name: &str, value: &Value, flat: &mut BTreeMap<String, Value>) -> Result<()> {
+    match value {
+        Value::Object(children) => children
+            .iter()
+            .try_for_each(|(key, child)| flatten(&format!("{name}.{key}"), child, flat)),
+        // A null asks for the default.
+        Value::Null => Ok(()),
+        _ => {
+            let name = name.strip_prefix("index.").unwrap_or(name);
+            match flat.insert(name.to_owned(), value.clone()) {
+                Some(_) => invalid(format!("setting \"index.{name}\" is given twice")),
+                None => Ok(()),
+            }
+        }
+    }
+}
+
+/// Reads a time in Elasticsearch's units.
+fn duration(text: &str) -> Option<Duration> {
+    let unit = text.trim_start_matches(|c: char| c.is_ascii_digit());
+    let count = text.strip_suffix(unit)?.parse().ok()?;
+    let unit = match unit {
+        "" if count == 0 => Duration::ZERO,
+        "nanos" => Duration::from_nanos(1),
+        "micros" => Duration::from_micros(1),
+        "ms" => Duration::from_millis(1),
+        "s" => Duration::from_secs(1),
+        "m" => Duration::from_mins(1),
+        "h" => Duration::from_hours(1),
+        "d" => Duration::from_hours(24),
+        _ => return None,
+    };
+    unit.checked_mul(count)
+}

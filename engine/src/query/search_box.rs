@@ -1,0 +1,94 @@
+//! What people type into a search box: words, `"phrases"`, `+must` and `-must_not`.
+
+use smallvec::SmallVec;
+
+use super::text::{phrase, terms, with_tokens};
+use super::{Bool, Query};
+use crate::{FieldKind, Mapping};
+
+impl Query {
+    /// Searches all text fields for words, `"phrases"`, `+must` and `-must_not`. No text is a
+    /// syntax error.
+    pub fn search_box(mapping: &Mapping, text: &str) -> Self {
+        let fields: SmallVec<[_; 4]> =
+            mapping.fields().filter(|(_, field)| field.kind == FieldKind::Text).collect();
+        let mut clauses = Bool::default();
+        let mut term_count = 0;
+        for part in parts(text) {
+            let list = match part.sign {
+                Sign::None => &mut clauses.should,
+                Sign::Plus => &mut clauses.must,
+                Sign::Minus => &mut clauses.must_not,
+            };
+            let start = list.len();
+            for alike in fields.chunk_by(|a, b| a.1.search_analyzer == b.1.search_analyzer) {
+                with_tokens(alike[0].1.search_analyzer, part.text, |tokens| {
+                    for (name, _) in alike {
+                        // The search will refuse the query, so the rest need not be built.
+                        if term_count > Self::MAX_TERMS || tokens.is_empty() {
+                            break;
+                        }
+                        term_count += tokens.len();
+                        if part.quoted || part.sign != Sign::None {
+                            list.extend(phrase(name, tokens));
+                        } else {
+                            list.extend(terms(name, tokens));
+                        }
+                    }
+                });
+            }
+            if part.sign == Sign::Plus && list.len() > start + 1 {
+                let in_some_field = Self::any_of(list.split_off(start));
+                list.push(in_some_field);
+            }
+        }
+        match (clauses.must.len(), clauses.should.len(), clauses.must_not.len()) {
+            (0, _, 0) => Self::any_of(clauses.should),
+            (1, 0, 0) => Self::any_of(clauses.must),
+            _ => clauses.into(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sign {
+    None,
+    Plus,
+    Minus,
+}
+
+/// A word or a phrase.
+struct Part<'a> {
+    sign: Sign,
+    quoted: bool,
+    text: &'a str,
+}
+
+fn parts(mut rest: &str) -> impl Iterator<Item = Part<'_>> {
+    std::iter::from_fn(move || {
+        rest = rest.trim_start();
+        let (sign, body) = match rest.as_bytes() {
+            [] => return None,
+            // Someone who types `--force` is looking for that option.
+            [b'-', b'-', ..] => (Sign::None, rest),
+            [b'-', ..] => (Sign::Minus, &rest[1..]),
+            [b'+', ..] => (Sign::Plus, &rest[1..]),
+            _ => (Sign::None, rest),
+        };
+        let opened = body.strip_prefix(is_quote);
+        if let Some((text, after)) = opened.and_then(|inside| inside.split_once(is_quote)) {
+            rest = after;
+            return Some(Part { sign, quoted: true, text });
+        }
+        // A straight quote inside a word is an inch sign or Hebrew punctuation, and opens nothing.
+        let body = opened.unwrap_or(body);
+        let end = body.find(|c: char| c.is_whitespace() || matches!(c, '“' | '„'));
+        let text;
+        (text, rest) = body.split_at(end.unwrap_or(body.len()));
+        Some(Part { sign, quoted: false, text })
+    })
+}
+
+fn is_quote(c: char) -> bool {
+    matches!(c, '"' | '“' | '”' | '„' | '‟' | '＂')
+}
