@@ -41,7 +41,10 @@ pub(super) fn scan(
         // The separator is left unread, because it may start an emoji such as a keycap.
         at += cut as usize;
         if cut == 0 || non_ascii != 0 {
-            while text.as_bytes().get(at).is_some_and(|byte| at < ascii_end || !byte.is_ascii()) {
+            // A single space between two words of another script is not worth a window.
+            let is_near =
+                |at| text.as_bytes()[at..].iter().take(2).any(|byte: &u8| !byte.is_ascii());
+            while at < ascii_end.min(text.len()) || at < text.len() && is_near(at) {
                 at = step(text, at, tokens);
             }
         }

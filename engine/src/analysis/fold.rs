@@ -2,13 +2,35 @@
 
 use icu_casemap::CaseMapper;
 use icu_normalizer::{ComposingNormalizer, DecomposingNormalizer};
-use icu_properties::CodePointSetData;
-use icu_properties::props::DefaultIgnorableCodePoint;
+use icu_properties::props::{DefaultIgnorableCodePoint, GeneralCategory, GeneralCategoryGroup};
+use icu_properties::{CodePointMapData, CodePointSetData};
 
 use super::class::is_skin_tone;
+use super::table::CharTable;
+
+/// What a character folds to, where that is one character whatever its neighbours are.
+static FOLDED: CharTable<Option<char>> = CharTable::new(|c| {
+    let mut term = String::new();
+    fold_in_context(c.encode_utf8(&mut [0; 4]), &mut term);
+    // Only these compose with the character before them, or change places with it.
+    let stands_alone = |c: char| {
+        let is_mark =
+            GeneralCategoryGroup::Mark.contains(CodePointMapData::<GeneralCategory>::new().get(c));
+        !is_mark && !matches!(c, '\u{1160}'..='\u{11ff}' | '\u{10000}'..)
+    };
+    term.parse().ok().filter(|&folded| stands_alone(c) && stands_alone(folded))
+});
 
 /// Appends `word` to `term` without its case, accents, widths and invisible characters.
 pub(super) fn fold(word: &str, term: &mut String) {
+    let start = term.len();
+    if word.chars().try_for_each(|c| FOLDED.get(c).map(|folded| term.push(folded))).is_none() {
+        term.truncate(start);
+        fold_in_context(word, term);
+    }
+}
+
+pub(super) fn fold_in_context(word: &str, term: &mut String) {
     // Compatibility forms go first, since some of them stand for capitals.
     let decomposed = DecomposingNormalizer::new_nfkd().normalize(word);
     let caseless = CaseMapper::new().fold_string(&decomposed);

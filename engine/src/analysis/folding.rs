@@ -8,18 +8,25 @@ use icu_properties::props::{GeneralCategory, Script};
 use super::Tokens;
 use super::class::{Class, script};
 use super::fold::fold;
+use super::table::CharTable;
 use super::words::Cursor;
+
+static CLASSES: CharTable<Class> = CharTable::new(classify);
+
+/// Thai and Khmer may mark word ends by a zero-width space, which nobody types into a query.
+static CLASSES_WITHIN_RUN: CharTable<Class> =
+    CharTable::new(|c| if c == '\u{200b}' { Class::Extend } else { CLASSES.get(c) });
 
 pub(super) fn step(text: &str, at: usize, tokens: &mut Tokens) -> usize {
     let rest = &text[at..];
     let Some(first) = rest.chars().next() else { return at };
-    let cursor = Cursor::new(rest, classify);
-    let class = classify(first);
+    let cursor = Cursor::new(rest, &CLASSES);
+    let class = CLASSES.get(first);
     let len = match class {
         Class::Letter | Class::Hebrew | Class::Digit | Class::Connector => cursor.word(),
-        Class::Unspaced => Cursor::new(rest, classify_within_run).run(Class::Unspaced),
+        Class::Unspaced => Cursor::new(rest, &CLASSES_WITHIN_RUN).run(Class::Unspaced),
         Class::Single => cursor.character(),
-        Class::Pictograph => cursor.emoji(|c| classify(c) == Class::Pictograph),
+        Class::Pictograph => cursor.emoji(|c| CLASSES.get(c) == Class::Pictograph),
         Class::Regional => cursor.flag(),
         _ => 0,
     };
@@ -55,11 +62,6 @@ fn classify(c: char) -> Class {
     }
 }
 
-/// Thai and Khmer may mark word ends by a zero-width space, which nobody types into a query.
-fn classify_within_run(c: char) -> Class {
-    if c == '\u{200b}' { Class::Extend } else { classify(c) }
-}
-
 /// Whether `c` is a number such as ², ½ or ①.
 fn is_number_sign(c: char) -> bool {
     CodePointMapData::<GeneralCategory>::new().get(c) == GeneralCategory::OtherNumber
@@ -69,7 +71,7 @@ fn is_number_sign(c: char) -> bool {
 fn push_characters_and_pairs(run: Range<usize>, tokens: &mut Tokens) {
     let (mut previous, mut start) = (None, run.start);
     while start < run.end {
-        let end = start + Cursor::new(tokens.text(start..run.end), Class::of).character();
+        let end = start + Cursor::new(tokens.text(start..run.end), &CLASSES).character();
         if let Some(previous) = previous {
             tokens.push_alongside(previous..end);
         }

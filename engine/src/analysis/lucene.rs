@@ -3,11 +3,15 @@
 use icu_casemap::CaseMapper;
 
 use super::Tokens;
-use super::class::{Class, is_pictograph, is_south_east_asian};
+use super::class::{Class, is_south_east_asian};
+use super::lucene_class::{CLASSES, is_pictograph};
+use super::table::CharTable;
 use super::words::Cursor;
 
 /// Lucene splits words at this many UTF-16 code units.
 const MAX_UNITS: usize = 255;
+
+static LOWERCASE: CharTable<char> = CharTable::new(|c| CaseMapper::new().simple_lowercase(c));
 
 pub(super) fn standard_step(text: &str, at: usize, tokens: &mut Tokens) -> usize {
     let rest = &text[at..];
@@ -31,8 +35,7 @@ pub(super) fn standard_step(text: &str, at: usize, tokens: &mut Tokens) -> usize
     let term = if word.is_ascii() {
         at..at + len
     } else {
-        let case = CaseMapper::new();
-        tokens.append(|term| term.extend(word.chars().map(|c| case.simple_lowercase(c))))
+        tokens.append(|term| term.extend(word.chars().map(|c| LOWERCASE.get(c))))
     };
     tokens.push_word(term);
     at + len
@@ -40,10 +43,12 @@ pub(super) fn standard_step(text: &str, at: usize, tokens: &mut Tokens) -> usize
 
 /// The length of the longest token at the start of `text`, or 0.
 fn standard_token(text: &str, first: char) -> usize {
-    let cursor = Cursor::new(text, Class::of);
-    match Class::of(first) {
+    let cursor = Cursor::new(text, &CLASSES);
+    match CLASSES.get(first) {
         // A few letters, such as Ⓜ, are pictographs too.
-        Class::Letter if is_pictograph(first) => cursor.word().max(cursor.emoji(is_pictograph)),
+        Class::Letter if first >= 'ℹ' && is_pictograph(first) => {
+            cursor.word().max(cursor.emoji(is_pictograph))
+        }
         Class::Letter | Class::Hebrew | Class::Digit | Class::Katakana | Class::Connector => {
             cursor.word()
         }

@@ -8,6 +8,8 @@ mod class;
 mod fold;
 mod folding;
 mod lucene;
+mod lucene_class;
+mod table;
 #[cfg(test)]
 mod tests;
 mod tokens;

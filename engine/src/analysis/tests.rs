@@ -223,3 +223,51 @@ fn tokens_keep_their_invariants() {
         }
     }
 }
+
+#[test]
+fn folding_by_table_agrees_with_folding_in_context() {
+    let mut random = fastrand::Rng::with_seed(7);
+    let before = ['e', 'и', 'İ', 'α', 'カ', 'ｶ', 'ᄀ', 'ㄱ', '가', 'ก', 'े', 'ে', 'ا'];
+    for c in '\0'..='\u{ffff}' {
+        let word = String::from_iter([before[random.usize(..before.len())], c, c]);
+        let (mut by_table, mut in_context) = (String::new(), String::new());
+        fold::fold(&word, &mut by_table);
+        fold::fold_in_context(&word, &mut in_context);
+        assert_eq!(by_table, in_context, "{word:?}");
+    }
+}
+
+#[test]
+fn standard_keeps_the_unicode_version_and_the_quirks_of_lucene() {
+    check(
+        Standard,
+        &[
+            ("♬ ★ a¸b", "♬ ★ a b"),
+            ("a\u{870}b \u{9ff0} \u{1fae0}", "a b \u{1fae0}"),
+            ("👍\u{fe0f}\u{200d}\u{200d}🏽", "👍\u{fe0f} 🏽"),
+        ],
+    );
+}
+
+/// New Unicode data in a library changes tokens as surely as new code does.
+#[test]
+fn tokens_change_only_with_the_version() {
+    let (mut checksum, mut tokens) = (crc32fast::Hasher::new(), Tokens::default());
+    for c in '\0'..'\u{20000}' {
+        for analyzer in [Folding, Standard, Whitespace] {
+            analyzer.analyze(&format!("{c} a{c}a 1{c}1"), &mut tokens);
+            for (position, term) in tokens.iter() {
+                checksum.update(&position.to_le_bytes());
+                checksum.update(term.as_bytes());
+            }
+        }
+    }
+    assert_eq!((Analyzer::VERSION, checksum.finalize()), (1, 0x22c8df13));
+}
+
+#[test]
+fn the_example_of_the_manual_holds() {
+    let text = "Café's Wi-Fi™ 図書";
+    check(Folding, &[(text, "cafe's wi fi 図 図書 書")]);
+    check(Standard, &[(text, "café's wi fi ™ 図 書")]);
+}

@@ -111,22 +111,29 @@ impl Tokens {
     /// The top bit has to be clear.
     #[inline]
     pub(super) fn push_runs(&mut self, base: usize, mask: u64) {
-        const MOST_RUNS: usize = WINDOW_BYTES / 2;
-        self.reserve(MOST_RUNS);
+        // Writing a fixed number of slots, needed or not, spares a mispredicted branch: a window
+        // of prose seldom has more words than this.
+        const BATCH: usize = 12;
+        const MOST_SLOTS: usize = (WINDOW_BYTES / 2).next_multiple_of(BATCH);
+        // Keeps the masks from being zero, which would cost a test for each slot.
+        const TOP: u64 = 1 << 63;
+        self.reserve(MOST_SLOTS);
         let (mut starts, mut ends) = (mask & !(mask << 1), !mask & (mask << 1));
-        let mut position = self.position_count;
-        for slot in &mut self.slots[self.count..][..MOST_RUNS] {
-            if starts == 0 || ends == 0 {
+        let (run_count, mut position) = (starts.count_ones(), self.position_count);
+        for batch in self.slots[self.count..][..MOST_SLOTS].as_chunks_mut::<BATCH>().0 {
+            if starts == 0 {
                 break;
             }
-            let (start, end) = (starts.trailing_zeros(), ends.trailing_zeros());
-            *slot = Token { start: base as u32 + start, len: end - start, position };
-            position += 1;
-            starts &= starts - 1;
-            ends &= ends - 1;
+            for slot in batch {
+                let (start, end) = ((starts | TOP).trailing_zeros(), (ends | TOP).trailing_zeros());
+                *slot = Token { start: base as u32 + start, len: end - start, position };
+                position += 1;
+                starts &= starts.wrapping_sub(1);
+                ends &= ends.wrapping_sub(1);
+            }
         }
-        self.count += (position - self.position_count) as usize;
-        self.position_count = position;
+        self.count += run_count as usize;
+        self.position_count += run_count;
     }
 
     /// Lets `write` add to the buffer, and returns where its text lies.

@@ -1,6 +1,7 @@
 //! The word and emoji rules of Unicode's UAX #29, over an analyzer's own classes of characters.
 
 use super::class::{Class, is_skin_tone};
+use super::table::CharTable;
 
 const JOINER: char = '\u{200d}';
 const TEXT_STYLE: char = '\u{fe0e}';
@@ -9,15 +10,15 @@ const KEYCAP: char = '\u{20e3}';
 
 /// A place in a text. The rules return how many bytes they match from there on, or 0.
 #[derive(Clone, Copy)]
-pub(super) struct Cursor<'a, F> {
+pub(super) struct Cursor<'a> {
     text: &'a str,
     at: usize,
-    classify: F,
+    classes: &'static CharTable<Class>,
 }
 
-impl<'a, F: Fn(char) -> Class + Copy> Cursor<'a, F> {
-    pub(super) fn new(text: &'a str, classify: F) -> Self {
-        Self { text, at: 0, classify }
+impl<'a> Cursor<'a> {
+    pub(super) fn new(text: &'a str, classes: &'static CharTable<Class>) -> Self {
+        Self { text, at: 0, classes }
     }
 
     /// Matches letters, digits and katakana, with whatever joins them.
@@ -60,8 +61,8 @@ impl<'a, F: Fn(char) -> Class + Copy> Cursor<'a, F> {
     /// Matches one character, and all after it that are marks or of the class `class`.
     pub(super) fn run(mut self, class: Class) -> usize {
         self.take(|_| true);
-        let classify = self.classify;
-        while self.take(|c| [class, Class::Extend].contains(&classify(c))) {}
+        let classes = self.classes;
+        while self.take(|c| [class, Class::Extend].contains(&classes.get(c))) {}
         self.at
     }
 
@@ -89,7 +90,8 @@ impl<'a, F: Fn(char) -> Class + Copy> Cursor<'a, F> {
         for index in 0.. {
             let before = self.at;
             while self.take(|c| c == JOINER) {}
-            let may_be_tone = end > 0 || self.at == 0;
+            // A lone skin tone takes no joiner before it, but the one that joins it.
+            let may_be_tone = self.at - before <= if joined { 0 } else { JOINER.len_utf8() };
             if !joined && self.at == before {
                 break;
             }
@@ -120,20 +122,24 @@ impl<'a, F: Fn(char) -> Class + Copy> Cursor<'a, F> {
     }
 
     fn emoji_marks(&mut self) {
-        let classify = self.classify;
-        while self.take(|c| classify(c) == Class::Extend && c != TEXT_STYLE && c != EMOJI_STYLE) {}
+        let classes = self.classes;
+        while self.take(|c| classes.get(c) == Class::Extend && c != TEXT_STYLE && c != EMOJI_STYLE)
+        {
+        }
     }
 
     /// Passes a character with its marks, and returns its class.
+    #[inline]
     fn unit(&mut self) -> Option<Class> {
         let first = self.text[self.at..].chars().next()?;
         self.at += first.len_utf8();
-        let classify = self.classify;
-        while self.take(|c| !c.is_ascii() && classify(c) == Class::Extend) {}
-        Some(classify(first))
+        let classes = self.classes;
+        while self.take(|c| !c.is_ascii() && classes.get(c) == Class::Extend) {}
+        Some(classes.get(first))
     }
 
     /// Passes the next character if it is `wanted`.
+    #[inline]
     fn take(&mut self, wanted: impl Fn(char) -> bool) -> bool {
         let next = self.text[self.at..].chars().next().filter(|&c| wanted(c));
         self.at += next.map_or(0, char::len_utf8);

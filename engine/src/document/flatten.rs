@@ -1,7 +1,7 @@
 //! Flattens JSON in one pass of `serde_json`.
 //!
-//! Keys and scalars are read as raw values, so that numbers keep their text. A raw value also tells
-//! how far the parser has come, and so whether an object or an array is next.
+//! The reader follows the parser's place in the source. So it knows each value's type before asking
+//! for it, and takes a number as raw text.
 
 use std::fmt;
 
@@ -20,8 +20,7 @@ const FEW_KEYS: usize = 8;
 
 pub(super) fn flatten(source: &str) -> Result<Document<'_>, String> {
     let document = Document { source, owned: String::new(), entries: Vec::with_capacity(8) };
-    let has_escapes = memchr::memchr(b'\\', source.as_bytes()).is_some();
-    let mut state = State { document, read: 0, has_escapes };
+    let mut state = State { document, read: 0 };
     if state.next_value_start() != Some(b'{') {
         let hint = if source.starts_with('\u{feff}') { ", without a byte-order mark" } else { "" };
         return Err(format!("a document has to be a JSON object{hint}"));
@@ -46,7 +45,6 @@ struct State<'a> {
     document: Document<'a>,
     /// The end of the last key, scalar or opening bracket.
     read: usize,
-    has_escapes: bool,
 }
 
 impl State<'_> {
@@ -61,23 +59,26 @@ impl State<'_> {
         }
     }
 
-    /// The text of a key or scalar that the parser has just passed.
+    /// Where `text` lies, which is a part of the source that the parser has just passed.
     #[inline]
-    fn text<E: de::Error>(&mut self, raw: &RawValue) -> Result<Span, E> {
-        let json = raw.get();
-        let start = json.as_ptr().addr() - self.document.source.as_ptr().addr();
-        self.read = start + json.len();
-        if self.has_escapes && memchr::memchr(b'\\', json.as_bytes()).is_some() {
-            return self.unescape(json).map_err(|_| {
-                E::custom("a string has a \\u escape that is half of a surrogate pair")
-            });
-        }
-        let quote = usize::from(json.starts_with('"'));
-        Ok(Span { start: (start + quote) as u32, end: (self.read - quote) as u32 })
+    fn borrow(&mut self, text: &str) -> Span {
+        let start = text.as_ptr().addr() - self.document.source.as_ptr().addr();
+        self.read = start + text.len();
+        Span { start: start as u32, end: self.read as u32 }
     }
 
-    fn unescape(&mut self, json: &str) -> serde_json::Result<Span> {
-        Ok(self.own(&serde_json::from_str::<String>(json)?))
+    /// Passes the next string, which the parser has found to be valid.
+    fn skip_string(&mut self) {
+        self.next_value_start();
+        self.read += 1;
+        let source = self.document.source.as_bytes();
+        while let Some(offset) = memchr::memchr2(b'"', b'\\', &source[self.read..]) {
+            self.read += offset + 1;
+            if source[self.read - 1] == b'"' {
+                break;
+            }
+            self.read += 1;
+        }
     }
 
     fn own(&mut self, text: &str) -> Span {
@@ -117,6 +118,38 @@ impl State<'_> {
     }
 }
 
+/// A key or a string value.
+struct Text<'s, 'a>(&'s mut State<'a>);
+
+impl<'a> DeserializeSeed<'a> for Text<'_, 'a> {
+    type Value = Span;
+
+    #[inline]
+    fn deserialize<D: Deserializer<'a>>(self, parser: D) -> Result<Span, D::Error> {
+        parser.deserialize_str(self)
+    }
+}
+
+impl<'a> Visitor<'a> for Text<'_, 'a> {
+    type Value = Span;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("a string")
+    }
+
+    #[inline]
+    fn visit_borrowed_str<E>(self, text: &'a str) -> Result<Span, E> {
+        let span = self.0.borrow(text);
+        self.0.read += 1;
+        Ok(span)
+    }
+
+    fn visit_str<E>(self, unescaped: &str) -> Result<Span, E> {
+        self.0.skip_string();
+        Ok(self.0.own(unescaped))
+    }
+}
+
 /// The value at a path. The document itself has none.
 struct Node<'s, 'a> {
     state: &'s mut State<'a>,
@@ -147,7 +180,10 @@ impl<'a> DeserializeSeed<'a> for Node<'_, 'a> {
             _ => Kind::Number,
         };
         if !matches!(kind, Kind::Object | Kind::Array) {
-            let text = self.state.text(<&RawValue>::deserialize(parser)?)?;
+            let text = match kind {
+                Kind::String => Text(self.state).deserialize(parser)?,
+                _ => self.state.borrow(<&RawValue>::deserialize(parser)?.get()),
+            };
             self.record(kind, text);
             return Ok(());
         }
@@ -175,8 +211,7 @@ impl<'a> Visitor<'a> for Node<'_, 'a> {
     fn visit_map<A: MapAccess<'a>>(self, mut object: A) -> Result<(), A::Error> {
         let Self { state, path: parent, depth } = self;
         let mut paths = SmallVec::<[Span; FEW_KEYS]>::new();
-        while let Some(key) = object.next_key::<&RawValue>()? {
-            let key = state.text(key)?;
+        while let Some(key) = object.next_key_seed(Text(state))? {
             let path = state.path(parent, key)?;
             paths.push(path);
             object.next_value_seed(Node { state, path: Some(path), depth: depth + 1 })?;

@@ -37,7 +37,7 @@ fn a_refusal_names_its_cause() {
         (r#"{"a": tru}"#, "at column 10"),
         ("{\n\"a\" 1}", "line 2 column 5"),
         (r#"{"a": 1} x"#, "trailing characters at column 10"),
-        (r#"{"a": "\ud800"}"#, "surrogate"),
+        (r#"{"a": "\ud800"}"#, "hex escape at column 14"),
         (r#"{"a": 1, "\u0061": 2}"#, "duplicate field \"a\""),
         (r#"{"o": [{"a": null, "a": {}}]}"#, "duplicate field \"o.a\""),
     ] {

@@ -37,6 +37,10 @@ impl Query {
                     }
                 });
             }
+            // Without a text field no document has the word, and all are left when it is excluded.
+            if fields.is_empty() && list.is_empty() {
+                list.push(Self::Nothing);
+            }
             if part.sign == Sign::Plus && list.len() > start + 1 {
                 let in_some_field = Self::any_of(list.split_off(start));
                 list.push(in_some_field);

@@ -60,7 +60,8 @@ fn the_search_box_gives_a_flat_tree_for_one_field() {
 fn a_required_word_may_be_in_any_text_field() {
     let query = Query::search_box(&mapping(&["s", "t"]), "+a b -c");
     assert_eq!(shown(&query), "(+(s:a t:a) s:b t:b -s:c -t:c)");
-    assert_eq!(Query::search_box(&mapping(&[]), "a"), Query::Nothing);
+    assert_eq!(Query::search_box(&mapping(&[]), "a b"), Query::Nothing);
+    assert_eq!(shown(&Query::search_box(&mapping(&[]), "-a")), "(-Nothing)");
 }
 
 #[test]
