@@ -28,6 +28,9 @@ pub enum Error {
     /// Another process is writing to the folder.
     #[error("{}: in use by another process", .0.display())]
     Locked(PathBuf),
+    /// The caller asked for the work to stop.
+    #[error("cancelled")]
+    Cancelled,
     /// The operating system refused an operation.
     #[error("{}: {cause}", path.display())]
     Io {

@@ -1,13 +1,52 @@
-//! The Nostos search engine as a library.
+//! The Nostos search engine as a library: exact BM25 search over a posting store of its own.
+//!
+//! ```
+//! use nostos_engine::{BuildOptions, Document, IndexBuilder, Mapping, Query, SearchOptions, Snapshot};
+//!
+//! # let scratch = tempfile::tempdir().unwrap();
+//! # let folder = scratch.path().join("index");
+//! let builder = IndexBuilder::create(&folder, Mapping::default(), BuildOptions::default())?;
+//! let mut writer = builder.writer();
+//! writer.add(0, "odyssey", &Document::parse(r#"{"text": "the long way home"}"#)?)?;
+//! writer.add(1, "iliad", &Document::parse(r#"{"text": "a long war"}"#)?)?;
+//! writer.finish()?;
+//! builder.finish(|_| true)?;
+//!
+//! let index = Snapshot::open(&folder)?;
+//! let query = Query::search_box(index.mapping(), "long -war");
+//! let answer = index.search(&query, &SearchOptions::top(10))?;
+//! assert_eq!(index.id(answer.hits[0].doc)?, "odyssey");
+//! # Ok::<(), nostos_engine::Error>(())
+//! ```
 
 mod analysis;
+mod bm25;
+mod build;
+pub mod disk;
 mod document;
+mod encoding;
 mod error;
+mod invert;
+mod kernels;
+mod manifest;
 mod mapping;
 mod query;
+mod search;
+mod segment;
+mod snapshot;
+mod strings;
 
 pub use analysis::{Analyzer, MAX_TERM_BYTES, Tokens};
+pub use build::{BuildOptions, BuildSummary, BuildWriter, IndexBuilder};
 pub use document::{Document, check_id};
 pub use error::{Error, Result};
+pub use kernels::InstructionSet;
 pub use mapping::{Field, FieldKind, Mapping};
 pub use query::{Bool, Operator, Query};
+pub use search::{Answer, Hit, SearchOptions, Total};
+pub use snapshot::{
+    Description, DocRef, FieldDescription, Posting, SegmentDescription, Sizes, Snapshot,
+};
+
+/// The version of the files that this release writes and reads.
+pub const FORMAT_VERSION: u32 = 1;

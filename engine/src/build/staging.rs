@@ -1,0 +1,75 @@
+//! The hidden folder in which an index is built, so that no one ever sees half of it.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::disk::{Disk, Lock};
+use crate::manifest::MANIFEST;
+use crate::{Error, Result};
+
+const SUFFIX: &str = ".building";
+
+/// A folder that is removed when this is dropped. What a killed process left is removed by the
+/// next build of the same index.
+pub(super) struct Staging {
+    disk: Arc<dyn Disk>,
+    pub path: PathBuf,
+    target: PathBuf,
+    _lock: Lock,
+}
+
+impl Staging {
+    /// Stages beside `target`. If that is an empty folder, which may be a mount point, stages in it.
+    pub fn create(disk: Arc<dyn Disk>, target: &Path) -> Result<Self> {
+        let absolute = std::path::absolute(target).map_err(Error::io(target))?;
+        let path = match disk.list(target) {
+            Ok(names) if names.iter().all(|name| name == SUFFIX || name == "lost+found") => {
+                absolute.join(SUFFIX)
+            }
+            Ok(_) => return Err(Error::Occupied(target.to_owned())),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => absolute.with_file_name(format!(
+                ".{}{SUFFIX}",
+                absolute.file_name().unwrap_or_default().display()
+            )),
+            Err(cause) => return Err(Error::io(target)(cause)),
+        };
+        let claim = || {
+            disk.create_folder(&path)?;
+            let lock = disk.lock(&path)?;
+            disk.list(&path)?.iter().try_for_each(|name| disk.remove(&path.join(name)))?;
+            io::Result::Ok(lock)
+        };
+        let _lock = claim().map_err(|cause| match cause.kind() {
+            ErrorKind::WouldBlock => Error::Locked(target.to_owned()),
+            _ => Error::io(target)(cause),
+        })?;
+        Ok(Self { disk, path, target: absolute, _lock })
+    }
+
+    /// Makes the synced files of the folder the index, durably.
+    pub fn publish(self) -> Result<()> {
+        let (disk, parent) = (&self.disk, self.path.parent().unwrap_or(&self.path));
+        let publish = || {
+            if parent == self.target {
+                let mut names = disk.list(&self.path)?;
+                names.sort_by_key(|name| name == MANIFEST);
+                return names.iter().try_for_each(|name| {
+                    disk.rename(&self.path.join(name), &parent.join(name))?;
+                    disk.sync(parent)
+                });
+            }
+            disk.sync(&self.path)?;
+            disk.rename(&self.path, &self.target)?;
+            disk.sync(parent)
+        };
+        publish().map_err(Error::io(&self.target))
+    }
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        // The folder is gone if it was published, and the next build removes it otherwise.
+        let _ = self.disk.remove_folder(&self.path);
+    }
+}

@@ -1,0 +1,65 @@
+//! All of the engine's file access, behind one trait so that tests can inject faults.
+
+mod system;
+
+use std::any::Any;
+use std::io;
+use std::ops::Deref;
+use std::path::Path;
+
+pub use system::SystemDisk;
+
+/// A file system. Nothing is durable until the file, and its name in its folder, are synced.
+pub trait Disk: Send + Sync {
+    /// Creates a file, which must not exist.
+    fn create(&self, path: &Path) -> io::Result<Box<dyn Appender>>;
+    /// Reads a whole file into memory.
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
+    /// Opens a sealed file: one that is never written or truncated again.
+    fn map(&self, path: &Path) -> io::Result<Contents>;
+    /// Renames a file or folder atomically, replacing a file of the new name.
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+    /// Removes a file.
+    fn remove(&self, path: &Path) -> io::Result<()>;
+    /// Creates a folder and any missing parents.
+    fn create_folder(&self, path: &Path) -> io::Result<()>;
+    /// Removes a folder with all that is in it.
+    fn remove_folder(&self, path: &Path) -> io::Result<()>;
+    /// The names in a folder.
+    fn list(&self, folder: &Path) -> io::Result<Vec<String>>;
+    /// Makes the bytes of a file durable, or the names in a folder.
+    fn sync(&self, path: &Path) -> io::Result<()>;
+    /// Locks a folder until the result is dropped, or fails with `WouldBlock`.
+    fn lock(&self, folder: &Path) -> io::Result<Lock>;
+}
+
+/// Holds a folder's lock.
+pub type Lock = Box<dyn Any + Send + Sync>;
+
+/// A file that is being written.
+pub trait Appender: Send {
+    /// Writes all of `bytes` at the end.
+    fn append(&mut self, bytes: &[u8]) -> io::Result<()>;
+    /// Makes what was appended durable.
+    fn sync(&mut self) -> io::Result<()>;
+}
+
+/// The bytes of a sealed file.
+pub enum Contents {
+    /// Mapped from the page cache.
+    Mapped(memmap2::Mmap),
+    /// Held in memory.
+    Owned(Vec<u8>),
+}
+
+impl Deref for Contents {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Mapped(map) => map,
+            Self::Owned(bytes) => bytes,
+        }
+    }
+}

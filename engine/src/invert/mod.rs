@@ -1,0 +1,144 @@
+//! Turns documents into a segment, in memory.
+//!
+//! While documents arrive, each field only notes its tokens' term numbers. At the end the documents
+//! are ordered, and one counting sort per field turns those notes into postings.
+
+mod field;
+mod vocabulary;
+
+use foldhash::HashMap;
+
+use crate::bm25::length_byte;
+use crate::segment::{Attribute, PageWriter, Sealed, SegmentWriter, order_by_byte};
+use crate::strings::Strings;
+use crate::{Document, Mapping, Result, Tokens};
+use field::FieldTokens;
+
+/// The address of a document that a later one replaced.
+const REPLACED: u32 = u32::MAX;
+/// What ordering and writing a document takes at the end, beside what is held for it before.
+const FINISH_BYTES_PER_DOC: usize = 40;
+
+/// Which write made a document.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Stamp {
+    /// Below 2^56. Of two documents with one id, the one with the larger number stays.
+    pub sequence: u64,
+    pub version: u64,
+}
+
+pub(crate) struct Inverter {
+    writer: SegmentWriter,
+    /// By order of arrival.
+    ids: Strings,
+    attributes: Vec<[u64; 3]>,
+    fields: Vec<FieldTokens>,
+    field_numbers: HashMap<String, usize>,
+    tokens: Tokens,
+    /// What the fields hold, and the most that inverting one of them will take.
+    field_bytes: usize,
+    finish_bytes: usize,
+}
+
+impl Inverter {
+    pub fn new(file: PageWriter) -> Self {
+        let (ids, attributes, fields, field_numbers, tokens) = Default::default();
+        let writer = SegmentWriter::new(file);
+        Self {
+            writer,
+            ids,
+            attributes,
+            fields,
+            field_numbers,
+            tokens,
+            field_bytes: 0,
+            finish_bytes: 0,
+        }
+    }
+
+    /// The number of documents added.
+    pub fn len(&self) -> usize {
+        self.attributes.len()
+    }
+
+    /// About the most bytes that this will hold, if it is finished now.
+    pub fn memory(&self) -> usize {
+        let documents = self.ids.memory() + size_of::<[u64; 3]>() * self.attributes.capacity();
+        documents
+            + FINISH_BYTES_PER_DOC * self.len()
+            + self.field_bytes
+            + self.finish_bytes
+            + self.writer.memory()
+    }
+
+    /// Adds a document that `mapping` covers.
+    pub fn add(
+        &mut self,
+        mapping: &Mapping,
+        id: &str,
+        stamp: Stamp,
+        document: &Document,
+    ) -> Result<()> {
+        let slot = match mapping.stores_source() {
+            true => self.writer.push_source(document.source().as_bytes())?,
+            false => 0,
+        };
+        let doc = self.len() as u32;
+        self.ids.push(id.as_bytes());
+        self.attributes.push([stamp.sequence, stamp.version, slot]);
+        for (name, field, text) in mapping.values(document) {
+            let number = self.field_numbers.get(name).copied().unwrap_or_else(|| {
+                self.field_numbers.insert(name.to_owned(), self.fields.len());
+                self.fields.push(FieldTokens::new(field));
+                self.fields.len() - 1
+            });
+            field.analyzer.analyze(text, &mut self.tokens);
+            let field = &mut self.fields[number];
+            self.field_bytes -= field.memory();
+            field.add(doc, &self.tokens);
+            self.field_bytes += field.memory();
+            self.finish_bytes = self.finish_bytes.max(field.finish_memory());
+        }
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<Sealed> {
+        let Self { mut writer, ids, attributes, fields, field_numbers, .. } = self;
+        let sorted = ids.sorted();
+        let same_id = sorted.chunk_by(|&a, &b| ids.get(a as usize) == ids.get(b as usize));
+        let sequence = |&&doc: &&u32| attributes[doc as usize][Attribute::Sequence as usize];
+        let by_rank: Vec<u32> =
+            same_id.filter_map(|docs| docs.iter().max_by_key(sequence)).copied().collect();
+        let mut addresses = vec![REPLACED; attributes.len()];
+        for &doc in &by_rank {
+            writer.push_id(ids.get(doc as usize))?;
+            addresses[doc as usize] = 0;
+        }
+        drop((ids, sorted));
+
+        let mut keys = vec![0; attributes.len()];
+        for (doc, tokens) in fields.iter().flat_map(FieldTokens::scored_lengths) {
+            keys[doc] = length_byte(tokens).max(keys[doc]);
+        }
+        let mut place = writer.layout.placer();
+        for doc in order_by_byte(&keys).into_iter().map(|doc| doc as usize) {
+            if addresses[doc] != REPLACED {
+                addresses[doc] = place(keys[doc]);
+            }
+        }
+        drop(place);
+
+        let mut names = vec![String::new(); fields.len()];
+        field_numbers.into_iter().for_each(|(name, number)| names[number] = name);
+        let mut fields: Vec<_> = names.into_iter().zip(fields).collect();
+        fields.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+        for (name, field) in fields {
+            field.write(&name, &addresses, &mut writer)?;
+        }
+        let ordinals: Vec<u32> =
+            by_rank.iter().map(|&doc| writer.layout.ordinal(addresses[doc as usize])).collect();
+        writer.finish(&ordinals, |attribute, rank| {
+            Ok(attributes[by_rank[rank] as usize][attribute as usize])
+        })
+    }
+}

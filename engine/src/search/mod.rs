@@ -1,0 +1,127 @@
+//! Answers a query on a snapshot.
+//!
+//! The query becomes a [`plan::Plan`]: a flattened tree over posting lists, with weights from the
+//! live statistics. [`rank`] finds its best documents and [`count`] counts its matches. Both go
+//! chunk by chunk, and move batches of documents through the kernels.
+
+mod bound;
+mod collector;
+mod count;
+mod guess;
+mod lists;
+mod matching;
+mod phrase;
+mod plan;
+mod rank;
+mod scoring;
+mod scratch;
+mod tree;
+
+use crate::{DocRef, InstructionSet, Query, Result, Snapshot};
+use matching::Evaluator;
+use plan::Plan;
+use rank::Ranker;
+use scratch::Scratch;
+
+/// What a search is to find out.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct SearchOptions {
+    /// How many of the best documents to return.
+    pub limit: usize,
+    /// How far to count the matches. `None` does not count.
+    pub count_up_to: Option<u64>,
+    /// Scores every match, for checking. The answer is the same.
+    pub exhaustive: bool,
+    /// The kernels to use. The answer is the same with all.
+    pub instruction_set: InstructionSet,
+}
+
+impl SearchOptions {
+    /// The best `limit` documents, without a count.
+    pub fn top(limit: usize) -> Self {
+        Self {
+            limit,
+            count_up_to: None,
+            exhaustive: false,
+            instruction_set: InstructionSet::selected(),
+        }
+    }
+
+    /// These options, with an exact count of the matches.
+    #[must_use]
+    pub fn counted(self) -> Self {
+        Self { count_up_to: Some(u64::MAX), ..self }
+    }
+}
+
+/// A matching document.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Hit {
+    /// The document, for [`Snapshot::id`] and [`Snapshot::source`].
+    pub doc: DocRef,
+    /// Its score.
+    pub score: f32,
+}
+
+/// The number of matches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Total {
+    /// There are this many.
+    Exactly(u64),
+    /// There are more than [`SearchOptions::count_up_to`], which is this.
+    MoreThan(u64),
+}
+
+/// The answer to a query.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Answer {
+    /// The best documents, by falling score and then by id.
+    pub hits: Vec<Hit>,
+    /// The number of matches, if it was asked for.
+    pub total: Option<Total>,
+}
+
+impl Snapshot {
+    /// Finds the best documents for `query`, counts its matches, or does both.
+    pub fn search(&self, query: &Query, options: &SearchOptions) -> Result<Answer> {
+        let (hits, count) =
+            Scratch::with(options.instruction_set, |scratch| self.run(query, options, scratch))?;
+        let total = options
+            .count_up_to
+            .map(|most| if count > most { Total::MoreThan(most) } else { Total::Exactly(count) });
+        Ok(Answer { hits, total })
+    }
+
+    /// The hits, and a count that is exact as far as it was asked for.
+    fn run(
+        &self,
+        query: &Query,
+        options: &SearchOptions,
+        scratch: &mut Scratch,
+    ) -> Result<(Vec<Hit>, u64)> {
+        let Some(mut plan) = Plan::new(self, query, &mut scratch.sets)? else {
+            return Ok((Vec::new(), 0));
+        };
+        let known = plan.known_count().or(options.count_up_to.is_none().then_some(u64::MAX));
+        if let (0, Some(count)) = (options.limit, known) {
+            return Ok((Vec::new(), count));
+        }
+        plan.lists.load(self)?;
+        let (mut evaluator, most) =
+            (Evaluator { plan: &plan, scratch }, options.count_up_to.unwrap_or(0));
+        let count = match known {
+            Some(count) => count,
+            None if options.limit > 0 && (options.exhaustive || plan.counts_while_ranking()) => {
+                return Ranker::new(evaluator, options, Some(most)).run();
+            }
+            None => evaluator.count(most)?,
+        };
+        if options.limit == 0 || count == 0 {
+            return Ok((Vec::new(), count));
+        }
+        Ok((Ranker::new(evaluator, options, None).run()?.0, count))
+    }
+}

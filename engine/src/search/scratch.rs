@@ -1,0 +1,64 @@
+//! The buffers that a thread reuses from one search to the next.
+
+use std::cell::Cell;
+
+use crate::InstructionSet;
+use crate::kernels::{Batch, Bitmap, Candidates, CellSums, Lanes, Matches, SetAlgebra, Spans};
+
+#[derive(Default)]
+pub(super) struct Scratch {
+    pub sets: SetAlgebra,
+    /// What one step needs, and does not keep while another runs.
+    pub hits: Batch,
+    pub spans: [Spans; 2],
+    pub tfs: Lanes,
+    pub matches: Matches,
+    pub counts: Lanes,
+    pub cell_sums: CellSums,
+    /// What a step keeps while nested clauses run.
+    pub batches: Pool<Batch>,
+    pub candidates: Pool<Candidates>,
+    pub bitmaps: Pool<Bitmap>,
+    /// One bit per address, all clear between searches.
+    pub seen: Vec<u64>,
+}
+
+impl Scratch {
+    pub fn with<T>(instruction_set: InstructionSet, work: impl FnOnce(&mut Self) -> T) -> T {
+        thread_local!(static SCRATCH: Cell<Option<Box<Scratch>>> = const { Cell::new(None) });
+        let mut scratch = SCRATCH.take().unwrap_or_else(Self::allocate);
+        scratch.sets.kernels = instruction_set.kernels();
+        let result = work(&mut scratch);
+        SCRATCH.set(Some(scratch));
+        result
+    }
+
+    /// Kept apart, so that a search's own stack frame does not have to hold one.
+    #[cold]
+    #[inline(never)]
+    fn allocate() -> Box<Self> {
+        Box::default()
+    }
+}
+
+/// Buffers that hold anything when taken. One that is not given back is simply freed.
+#[derive(Default)]
+pub(super) struct Pool<T>(Vec<Box<T>>);
+
+impl<T: Default> Pool<T> {
+    #[inline]
+    pub fn take(&mut self) -> Box<T> {
+        self.0.pop().unwrap_or_else(Self::allocate)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn allocate() -> Box<T> {
+        Box::default()
+    }
+
+    #[inline]
+    pub fn give(&mut self, buffer: Box<T>) {
+        self.0.push(buffer);
+    }
+}

@@ -1,0 +1,379 @@
+//! A sorted set of keys, front-coded in blocks, each key with a value of the caller's kind.
+//!
+//! ```text
+//! block   (u8 shared:4 added:4 | varints for what reaches 15 | added bytes | value) per key
+//! index   u8[8] first key's start, per block | (u40 offset, u24 length) per block
+//! ```
+//!
+//! A look-up bisects the eight-byte key starts, which are few enough to stay in cache, and scans
+//! one block. Every block but the last is full, so a key's ordinal names its block.
+
+use std::cmp::Ordering;
+use std::marker::PhantomData;
+
+use super::pages::{Extent, PageWriter, PagedFile};
+use crate::Result;
+use crate::encoding::{Put, Reader};
+
+const BLOCK_KEYS: u32 = 16;
+/// Blocks are written together, so that those of one dictionary share pages.
+const WRITE_BYTES: usize = 1 << 20;
+
+/// What a dictionary keeps for a key. It is coded against the value before it in the block.
+pub(crate) trait Value: Copy + Default {
+    fn encode(&self, previous: &Self, out: &mut Vec<u8>);
+    fn decode(previous: &Self, reader: &mut Reader) -> Option<Self>;
+}
+
+impl Value for () {
+    fn encode(&self, (): &(), _: &mut Vec<u8>) {}
+
+    fn decode((): &(), _: &mut Reader) -> Option<()> {
+        Some(())
+    }
+}
+
+/// A key's first eight bytes, padded with zeros, as a number that sorts as they do.
+#[inline]
+fn key_start(key: &[u8]) -> u64 {
+    match key.first_chunk() {
+        Some(start) => u64::from_be_bytes(*start),
+        None => key.iter().zip((0..8).rev()).map(|(&byte, at)| u64::from(byte) << (8 * at)).sum(),
+    }
+}
+
+#[inline]
+fn shared_len(a: &[u8], b: &[u8]) -> usize {
+    a.iter().zip(b).take_while(|(a, b)| a == b).count()
+}
+
+#[derive(Default)]
+pub(crate) struct DictionaryWriter<V> {
+    len: u32,
+    key: Vec<u8>,
+    value: V,
+    /// The blocks that are not yet written, and where each starts.
+    pending: Vec<u8>,
+    pending_starts: Vec<usize>,
+    key_starts: Vec<u8>,
+    extents: Vec<u8>,
+}
+
+impl<V: Value> DictionaryWriter<V> {
+    /// Adds a key greater than all before it.
+    pub fn push(&mut self, file: &mut PageWriter, key: &[u8], value: V) -> Result<()> {
+        debug_assert!(self.len == 0 || *self.key < *key);
+        if self.len.is_multiple_of(BLOCK_KEYS) {
+            if self.pending.len() >= WRITE_BYTES {
+                self.write_blocks(file)?;
+            }
+            self.pending_starts.push(self.pending.len());
+            self.key_starts.extend(key_start(key).to_be_bytes());
+            self.key.clear();
+            self.value = V::default();
+        }
+        let shared = shared_len(&self.key, key);
+        let added = &key[shared..];
+        self.pending.push((shared.min(15) << 4 | added.len().min(15)) as u8);
+        for excess in [shared, added.len()].into_iter().filter_map(|len| len.checked_sub(15)) {
+            self.pending.put_varint(excess as u64);
+        }
+        self.pending.extend_from_slice(added);
+        value.encode(&self.value, &mut self.pending);
+        self.key.truncate(shared);
+        self.key.extend_from_slice(added);
+        self.value = value;
+        self.len += 1;
+        Ok(())
+    }
+
+    fn write_blocks(&mut self, file: &mut PageWriter) -> Result<()> {
+        let base = file.append(&self.pending)?.start;
+        self.pending_starts.push(self.pending.len());
+        for &[start, end] in self.pending_starts.array_windows() {
+            self.extents
+                .extend(((base + start as u64) | ((end - start) as u64) << 40).to_le_bytes());
+        }
+        self.pending.clear();
+        self.pending_starts.clear();
+        Ok(())
+    }
+
+    pub fn finish(mut self, file: &mut PageWriter) -> Result<Dictionary<V>> {
+        self.write_blocks(file)?;
+        let index = file.append(&self.key_starts)?.start;
+        file.append(&self.extents)?;
+        Ok(Dictionary { index, len: self.len, value: PhantomData })
+    }
+}
+
+/// Where a dictionary is.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Dictionary<V> {
+    index: u64,
+    len: u32,
+    value: PhantomData<V>,
+}
+
+/// The unread entries of a block.
+#[derive(Default)]
+struct Block<'a, V> {
+    reader: Reader<'a>,
+    start: u64,
+    value: V,
+}
+
+impl<'a, V: Value> Block<'a, V> {
+    /// Reads the next entry: how much of the key before it stays, and what is added to that.
+    #[inline(always)]
+    fn next(&mut self) -> Option<(usize, &'a [u8])> {
+        let lens = self.reader.u8()?;
+        let mut len = |nibble: u8| match nibble {
+            15 => self.reader.number::<u16>().map(|excess| 15 + usize::from(excess)),
+            _ => Some(usize::from(nibble)),
+        };
+        let (shared, added) = (len(lens >> 4)?, len(lens & 15)?);
+        let added = self.reader.bytes(added)?;
+        self.value = V::decode(&self.value, &mut self.reader)?;
+        Some((shared, added))
+    }
+
+    /// Finds `key` without rebuilding the keys before it. The outer `None` is damage.
+    #[inline]
+    fn find(&mut self, key: &[u8]) -> Option<Option<u32>> {
+        let (mut matched, mut index) = (0, 0);
+        while !self.reader.is_empty() {
+            let (shared, added) = self.next()?;
+            if shared < matched {
+                break;
+            }
+            if shared == matched {
+                let more = shared_len(added, &key[matched..]);
+                matched += more;
+                match added.get(more).cmp(&key.get(matched)) {
+                    Ordering::Less => {}
+                    Ordering::Equal => return (index < BLOCK_KEYS).then_some(Some(index)),
+                    Ordering::Greater => break,
+                }
+            }
+            index += 1;
+        }
+        Some(None)
+    }
+
+    fn malformed(&self, file: &PagedFile) -> crate::Error {
+        file.malformed("a dictionary block", self.start)
+    }
+}
+
+impl<V: Value> Dictionary<V> {
+    pub fn encode(&self, out: &mut Vec<u8>) {
+        out.put_varint(self.len.into());
+        out.put_varint(self.index);
+    }
+
+    pub fn decode(reader: &mut Reader) -> Option<Self> {
+        Some(Self { len: reader.number()?, index: reader.varint()?, value: PhantomData })
+    }
+
+    pub fn len(&self) -> u32 {
+        self.len
+    }
+
+    fn blocks(&self) -> u32 {
+        self.len.div_ceil(BLOCK_KEYS)
+    }
+
+    /// The bytes of the blocks and their index.
+    pub fn bytes(&self, file: &PagedFile) -> Result<u64> {
+        (0..self.blocks()).map(|block| Ok(16 + self.extent(file, block)?.len)).sum()
+    }
+
+    #[inline]
+    fn extent(&self, file: &PagedFile, block: u32) -> Result<Extent> {
+        let at = self.index + 8 * (u64::from(self.blocks()) + u64::from(block));
+        let entry = file.padded(Extent::new(at, 8))?.u64(0);
+        Ok(Extent::new(entry & ((1 << 40) - 1), entry >> 40))
+    }
+
+    #[inline]
+    fn block<'a>(&self, file: &'a PagedFile, block: u32) -> Result<Block<'a, V>> {
+        let extent = self.extent(file, block)?;
+        file.prefetch(extent.start + 64);
+        Ok(Block { reader: Reader(file.read(extent)?), start: extent.start, value: V::default() })
+    }
+
+    /// The last block whose first key is at most `key`.
+    #[inline]
+    fn block_of(&self, file: &PagedFile, key: &[u8]) -> Result<Option<u32>> {
+        let starts = file.read(Extent::new(self.index, 8 * u64::from(self.blocks())))?;
+        let (starts, wanted) = (starts.as_chunks().0, key_start(key));
+        let mut high = starts.partition_point(|&start| u64::from_be_bytes(start) <= wanted);
+        if high > 0 && u64::from_be_bytes(starts[high - 1]) == wanted {
+            // Eight bytes do not decide, so the blocks that start alike are bisected by whole keys.
+            let mut low = starts.partition_point(|&start| u64::from_be_bytes(start) < wanted);
+            while low < high {
+                let middle = low.midpoint(high);
+                let mut block = self.block(file, middle as u32)?;
+                let (_, first) = block.next().ok_or_else(|| block.malformed(file))?;
+                if first <= key { low = middle + 1 } else { high = middle }
+            }
+        }
+        Ok((high as u32).checked_sub(1))
+    }
+
+    /// The ordinal and value of `key`.
+    pub fn get(&self, file: &PagedFile, key: &[u8]) -> Result<Option<(u32, V)>> {
+        let Some(number) = self.block_of(file, key)? else { return Ok(None) };
+        let mut block = self.block(file, number)?;
+        let found = block.find(key).ok_or_else(|| block.malformed(file))?;
+        Ok(found.map(|index| (number * BLOCK_KEYS + index, block.value)))
+    }
+
+    /// A cursor on the key with this ordinal, or at the end if there is none.
+    pub fn at<'a>(&self, file: &'a PagedFile, ordinal: u32) -> Result<Cursor<'a, V>> {
+        let (block, key) = (Block::default(), Vec::new());
+        let mut cursor = Cursor { dictionary: *self, file, block, key, ordinal: self.len };
+        cursor.seek(ordinal)?;
+        Ok(cursor)
+    }
+
+    /// A cursor on the first key that is at least `key`.
+    pub fn from<'a>(&self, file: &'a PagedFile, key: &[u8]) -> Result<Cursor<'a, V>> {
+        let mut cursor = self.at(file, self.block_of(file, key)?.unwrap_or(0) * BLOCK_KEYS)?;
+        while cursor.key().is_some_and(|found| found < key) {
+            cursor.advance()?;
+        }
+        Ok(cursor)
+    }
+}
+
+/// Walks a dictionary in key order.
+pub(crate) struct Cursor<'a, V> {
+    dictionary: Dictionary<V>,
+    file: &'a PagedFile,
+    block: Block<'a, V>,
+    key: Vec<u8>,
+    ordinal: u32,
+}
+
+impl<V: Value> Cursor<'_, V> {
+    /// The current key, or `None` at the end.
+    #[inline]
+    pub fn key(&self) -> Option<&[u8]> {
+        (self.ordinal < self.dictionary.len).then_some(&self.key)
+    }
+
+    pub fn value(&self) -> V {
+        self.block.value
+    }
+
+    pub fn ordinal(&self) -> u32 {
+        self.ordinal
+    }
+
+    /// Moves to the next key. Keys that do not ascend are damage, which merges rely on.
+    pub fn advance(&mut self) -> Result<()> {
+        self.ordinal = self.dictionary.len.min(self.ordinal.saturating_add(1));
+        if self.ordinal == self.dictionary.len {
+            return Ok(());
+        }
+        if self.ordinal.is_multiple_of(BLOCK_KEYS) {
+            self.block = self.dictionary.block(self.file, self.ordinal / BLOCK_KEYS)?;
+        }
+        self.read()
+    }
+
+    /// Moves to the key with this ordinal.
+    pub fn seek(&mut self, ordinal: u32) -> Result<()> {
+        if ordinal >= self.dictionary.len {
+            self.ordinal = self.dictionary.len;
+            return Ok(());
+        }
+        if ordinal < self.ordinal || ordinal / BLOCK_KEYS != self.ordinal / BLOCK_KEYS {
+            self.block = self.dictionary.block(self.file, ordinal / BLOCK_KEYS)?;
+            self.ordinal = ordinal - ordinal % BLOCK_KEYS;
+            self.key.clear();
+            self.read()?;
+        }
+        (self.ordinal..ordinal).try_for_each(|_| self.advance())
+    }
+
+    #[inline]
+    fn read(&mut self) -> Result<()> {
+        match self.block.next() {
+            Some((shared, added))
+                if self.key.get(shared..).is_some_and(|old| old.iter().lt(added)) =>
+            {
+                self.key.truncate(shared);
+                self.key.extend_from_slice(added);
+                Ok(())
+            }
+            _ => Err(self.block.malformed(self.file)),
+        }
+    }
+}
+
+/// Visits the union of several dictionaries in key order, up to the key `end`. With each key come
+/// the indexes of the cursors that are on it.
+pub(crate) fn union<V: Value>(
+    cursors: &mut [Cursor<V>],
+    end: Option<&[u8]>,
+    mut visit: impl FnMut(&[u8], &[usize], &[Cursor<V>]) -> Result<()>,
+) -> Result<()> {
+    let mut holders = Vec::new();
+    loop {
+        let mut least: Option<&[u8]> = None;
+        for (index, cursor) in cursors.iter().enumerate() {
+            let Some(key) = cursor.key() else { continue };
+            match least.map_or(Ordering::Less, |least| key.cmp(least)) {
+                Ordering::Less => {
+                    least = Some(key);
+                    holders.clear();
+                    holders.push(index);
+                }
+                Ordering::Equal => holders.push(index),
+                Ordering::Greater => {}
+            }
+        }
+        let Some(key) = least.filter(|&key| end.is_none_or(|end| key < end)) else { return Ok(()) };
+        visit(key, &holders, cursors)?;
+        holders.iter().try_for_each(|&index| cursors[index].advance())?;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::path::Path;
+
+    use super::*;
+    use crate::disk::SystemDisk;
+
+    #[test]
+    fn look_ups_agree_with_a_sorted_set() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for count in [0, 1, 16, 17, 3000] {
+            let mut random_key = || -> Vec<u8> {
+                let mut key = vec![b'a'; [0, 7, 20][rng.usize(..3)]];
+                key.extend((0..[1, 2, 5, 18][rng.usize(..4)]).map(|_| b"\0ab\xff"[rng.usize(..4)]));
+                key
+            };
+            let keys: BTreeSet<_> = (0..count).map(|_| random_key()).collect();
+            let keys: Vec<_> = keys.into_iter().collect();
+            let mut file = PageWriter::in_memory(Path::new("test"));
+            let mut writer = DictionaryWriter::default();
+            keys.iter().for_each(|key| writer.push(&mut file, key, ()).unwrap());
+            let dictionary = writer.finish(&mut file).unwrap();
+            let file = file.finish(&[]).unwrap().open(&SystemDisk).unwrap();
+
+            for key in (0..2000).map(|_| random_key()).chain(keys.clone()) {
+                let place = keys.binary_search(&key);
+                let found = dictionary.get(&file, &key).unwrap();
+                assert_eq!(found.map(|(ordinal, ())| ordinal as usize), place.ok());
+                let next = keys.get(place.unwrap_or_else(|place| place)).map(Vec::as_slice);
+                assert_eq!(dictionary.from(&file, &key).unwrap().key(), next);
+            }
+        }
+    }
+}

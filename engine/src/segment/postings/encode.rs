@@ -1,0 +1,252 @@
+//! Turns a term's occurrences into containers.
+
+use super::{HAS_REPEATS, Occurrence, Shape, TermEntry};
+use crate::bm25::Saturation;
+use crate::encoding::Put;
+use crate::kernels::Kind;
+use crate::segment::layout::Layout;
+use crate::segment::packed::{pack, width_of};
+use crate::segment::pages::Extent;
+use crate::strings::Strings;
+
+/// A container is an array below this many documents, or below one in `ARRAY_BELOW`; it is cells
+/// below one in `CELLS_BELOW`. Halving or doubling either moves the race by a fifth at most.
+const MIN_CELLS_DOCS: u32 = 16;
+const ARRAY_BELOW: u32 = 128;
+const CELLS_BELOW: u32 = 16;
+/// Samples are about this many start bits apart, so that one word nearly always holds the answer.
+const SAMPLE_BITS: u64 = 40;
+
+/// What the bound of a posting is computed from.
+pub(crate) struct Bounds<'a> {
+    /// The field's length byte, by address.
+    length_bytes: &'a [u8],
+    /// `K`, by length byte.
+    saturation: [f32; 256],
+}
+
+impl<'a> Bounds<'a> {
+    pub fn new(length_bytes: &'a [u8], saturation: Saturation) -> Self {
+        Self { length_bytes, saturation: std::array::from_fn(|byte| saturation.at(byte as u8)) }
+    }
+
+    /// `tf / (tf + K)` in 255ths, rounded up.
+    #[inline]
+    fn of(&self, address: u32, tf: u32) -> u8 {
+        let k = self.saturation[usize::from(self.length_bytes[address as usize])];
+        ((255.0 * tf as f32 / (tf as f32 + k)) as i32 + 1).min(255) as u8
+    }
+}
+
+/// The encoded postings of consecutive terms. Its entries count from the start of its buffers.
+#[derive(Default)]
+pub(crate) struct Stripe {
+    pub terms: Strings,
+    pub entries: Vec<TermEntry>,
+    pub postings: Vec<u8>,
+    pub positions: Vec<u8>,
+}
+
+impl Stripe {
+    pub fn bytes(&self) -> usize {
+        self.postings.len() + self.positions.len()
+    }
+
+    pub fn clear(&mut self) {
+        self.terms.clear();
+        self.entries.clear();
+        self.postings.clear();
+        self.positions.clear();
+    }
+}
+
+/// Encodes terms, in ascending order, into a stripe.
+pub(crate) struct TermEncoder<'a> {
+    layout: &'a Layout,
+    bounds: &'a Bounds<'a>,
+    pub stripe: Stripe,
+    /// The current term's headers, bodies and number of documents, and the chunk after its last.
+    headers: Vec<u8>,
+    bodies: Vec<u8>,
+    docs: u32,
+    next_chunk: u32,
+    /// For each document of the current container, the index of its first occurrence.
+    starts: Vec<u32>,
+}
+
+impl<'a> TermEncoder<'a> {
+    pub fn new(layout: &'a Layout, bounds: &'a Bounds<'a>) -> Self {
+        let (stripe, headers, bodies, starts) = Default::default();
+        Self { layout, bounds, stripe, headers, bodies, docs: 0, next_chunk: 0, starts }
+    }
+
+    /// Adds to the current term its occurrences in some later chunks, in ascending order.
+    pub fn push(&mut self, mut occurrences: &[Occurrence]) {
+        while let Some(first) = occurrences.first() {
+            let len = occurrences.partition_point(|other| other >> 48 == first >> 48);
+            let (container, rest) = occurrences.split_at(len);
+            self.container((first >> 48) as u32, container);
+            occurrences = rest;
+        }
+    }
+
+    fn container(&mut self, chunk: u32, occurrences: &[Occurrence]) {
+        let (starts, position_bits) = document_starts(occurrences, &mut self.starts);
+        let (docs, total) = (starts.len() as u32 - 1, occurrences.len() as u32);
+        let cells = self.layout.chunks[chunk as usize].cells();
+        let kind = match u32::from(cells) * 256 {
+            room if docs < MIN_CELLS_DOCS || docs * ARRAY_BELOW < room => Kind::Array,
+            room if docs * CELLS_BELOW < room => Kind::Cells,
+            _ => Kind::Bitmap,
+        };
+        let fits = |shift: &u8| u64::from(total) << shift <= SAMPLE_BITS * u64::from(docs);
+        let shift = (1..=5).rev().find(fits).unwrap_or(0);
+        let width = width_of(position_bits.into());
+        let shape = Shape { kind, cells, docs, occurrences: total, width, shift };
+        let max_bound = write_body(&mut self.bodies, shape, occurrences, starts, self.bounds);
+        let positions = occurrences.iter().map(|&occurrence| u64::from(occurrence as u32));
+        pack(&mut self.stripe.positions, width, positions);
+
+        self.headers.put_varint((chunk - self.next_chunk).into());
+        self.headers.put_varint((docs - 1).into());
+        let repeats = if shape.has_repeats() { HAS_REPEATS } else { 0 };
+        self.headers.extend([repeats | (kind as u8) << 5 | width, max_bound]);
+        if shape.has_repeats() {
+            self.headers.put_varint(u64::from(total - docs) << 3 | u64::from(shift));
+        }
+        self.docs += docs;
+        self.next_chunk = chunk + 1;
+    }
+
+    /// Ends the current term. One without occurrences is left out.
+    pub fn end_term(&mut self, term: &[u8]) {
+        if self.docs == 0 {
+            return;
+        }
+        let Stripe { terms, entries, postings, positions } = &mut self.stripe;
+        postings.put_string(&self.headers);
+        postings.extend_from_slice(&self.bodies);
+        let previous = entries.last().copied().unwrap_or_default();
+        let since =
+            |before: Extent, end: usize| Extent::new(before.end(), end as u64 - before.end());
+        terms.push(term);
+        entries.push(TermEntry {
+            docs: self.docs,
+            postings: since(previous.postings, postings.len()),
+            positions: since(previous.positions, positions.len()),
+        });
+        self.headers.clear();
+        self.bodies.clear();
+        (self.docs, self.next_chunk) = (0, 0);
+    }
+}
+
+/// The index of each document's first occurrence, then their number; and all positions ORed.
+fn document_starts<'s>(occurrences: &[Occurrence], starts: &'s mut Vec<u32>) -> (&'s [u32], u32) {
+    if starts.len() <= occurrences.len() {
+        starts.resize(occurrences.len() + 1, 0);
+    }
+    let (mut docs, mut previous, mut position_bits) = (0, u64::MAX, 0);
+    for (index, &occurrence) in occurrences.iter().enumerate() {
+        starts[docs] = index as u32;
+        docs += usize::from(occurrence >> 32 != previous);
+        previous = occurrence >> 32;
+        position_bits |= occurrence as u32;
+    }
+    starts[docs] = occurrences.len() as u32;
+    (&starts[..=docs], position_bits)
+}
+
+/// The body of this shape for `occurrences`, and its largest bound.
+pub(crate) fn encode_body(
+    shape: Shape,
+    occurrences: &[Occurrence],
+    bounds: &Bounds,
+) -> (Vec<u8>, u8) {
+    let (mut body, mut starts) = Default::default();
+    let (starts, _) = document_starts(occurrences, &mut starts);
+    let max_bound = write_body(&mut body, shape, occurrences, starts, bounds);
+    (body, max_bound)
+}
+
+fn write_body(
+    out: &mut Vec<u8>,
+    shape: Shape,
+    occurrences: &[Occurrence],
+    starts: &[u32],
+    bounds: &Bounds,
+) -> u8 {
+    let (starts_at, end) = shape.starts_range();
+    let base = out.len();
+    out.resize(base + end as usize, 0);
+    let (body, start_bits) = out[base..].split_at_mut(starts_at as usize);
+    let (body, samples) = body.split_at_mut(shape.docs_range().1 as usize);
+    if shape.has_repeats() {
+        write_frequencies(samples, start_bits, shape, starts);
+    }
+    let postings = starts.array_windows().map(|&[start, end]| {
+        let address = (occurrences[start as usize] >> 32) as u32;
+        (address as u16, bounds.of(address, end - start))
+    });
+    if shape.kind != Kind::Array {
+        return write_cells(body, shape, postings);
+    }
+    let slots = body.as_chunks_mut().0.iter_mut();
+    slots.zip(postings).fold(0, |max_bound, (slot, (place, bound))| {
+        *slot = place.to_le_bytes();
+        max_bound.max(bound)
+    })
+}
+
+/// Writes either kind that has a bound and a rank per cell.
+fn write_cells(body: &mut [u8], shape: Shape, postings: impl Iterator<Item = (u16, u8)>) -> u8 {
+    let (head, docs) = body.split_at_mut(shape.docs_range().0 as usize);
+    let (cell_bounds, ranks) = head.split_at_mut(shape.cells.into());
+    let ranks: &mut [[u8; 2]] = ranks.as_chunks_mut().0;
+    // Each value is kept in a register and stored every time, which costs less than a branch.
+    let (mut cell, mut cell_bound, mut word, mut bits) = (0, 0, 0, 0_u64);
+    for (rank, (place, bound)) in postings.enumerate() {
+        let place = usize::from(place);
+        cell_bound = if place >> 8 == cell { cell_bound } else { 0 }.max(bound);
+        cell = place >> 8;
+        cell_bounds[cell] = cell_bound;
+        if shape.kind == Kind::Cells {
+            docs[rank] = place as u8;
+            ranks[cell + 1] = (rank as u16).wrapping_add(1).to_le_bytes();
+        } else {
+            bits = if place >> 6 == word { bits } else { 0 } | 1 << (place & 63);
+            word = place >> 6;
+            docs.as_chunks_mut().0[word] = bits.to_le_bytes();
+        }
+    }
+    let mut rank = 0;
+    if shape.kind == Kind::Cells {
+        for slot in ranks {
+            rank = u16::from_le_bytes(*slot).max(rank);
+            *slot = rank.to_le_bytes();
+        }
+    } else {
+        for (slot, bits) in ranks.iter_mut().zip(docs.as_chunks().0) {
+            *slot = rank.to_le_bytes();
+            rank = rank.wrapping_add(u128::from_le_bytes(*bits).count_ones() as u16);
+        }
+    }
+    cell_bounds.iter().copied().max().unwrap_or(0)
+}
+
+fn write_frequencies(samples: &mut [u8], start_bits: &mut [u8], shape: Shape, starts: &[u32]) {
+    let samples = samples.chunks_exact_mut(shape.sample_bytes() as usize);
+    for (sample, rank) in samples.zip((1..).map(|index| index << shape.shift)) {
+        let repeats = (starts[rank] - rank as u32).to_le_bytes();
+        match sample {
+            [low, high] => [*low, *high, ..] = repeats,
+            wide => wide.copy_from_slice(&repeats),
+        }
+    }
+    let (mut byte, mut bits) = (0, 0);
+    for &start in starts {
+        bits = if start >> 3 == byte { bits } else { 0 } | 1 << (start & 7);
+        byte = start >> 3;
+        start_bits[byte as usize] = bits;
+    }
+}

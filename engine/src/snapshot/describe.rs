@@ -1,0 +1,191 @@
+//! What is in an index, for people who inspect it.
+
+use serde::Serialize;
+
+use super::{DocRef, Snapshot};
+use crate::Result;
+use crate::kernels::Kind;
+use crate::segment::{FieldIndex, Segment};
+
+/// The contents of an index.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Description {
+    /// The live documents.
+    pub documents: u64,
+    /// The bytes of all segments, by part.
+    pub bytes: Sizes,
+    /// The indexed fields, in the order of their names.
+    pub fields: Vec<FieldDescription>,
+    /// The segments.
+    pub segments: Vec<SegmentDescription>,
+}
+
+/// Bytes by part.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Sizes {
+    /// The sum of the others.
+    pub total: u64,
+    /// The term dictionaries.
+    pub dictionary: u64,
+    /// The headers of the posting lists.
+    pub headers: u64,
+    /// The documents of the posting lists.
+    pub postings: u64,
+    /// The score bounds.
+    pub bounds: u64,
+    /// The term frequencies.
+    pub frequencies: u64,
+    /// The positions.
+    pub positions: u64,
+    /// The fields' lengths.
+    pub lengths: u64,
+    /// The ids.
+    pub ids: u64,
+    /// The documents' ranks, versions and places among the sources.
+    pub columns: u64,
+    /// The compressed sources.
+    pub sources: u64,
+    /// The page checksums and the directories.
+    pub checksums: u64,
+}
+
+/// One field of an index.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FieldDescription {
+    /// Its name.
+    pub name: String,
+    /// The live documents that have a token in it.
+    pub documents: u64,
+    /// The tokens of those.
+    pub tokens: u64,
+    /// Its distinct terms, counted once per segment.
+    pub terms: u64,
+}
+
+/// One segment of an index.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SegmentDescription {
+    /// The name of its file.
+    pub file: String,
+    /// Its documents, deleted ones included.
+    pub documents: u32,
+    /// Its deleted documents.
+    pub deleted: u32,
+    /// The size of its file.
+    pub bytes: u64,
+}
+
+/// One live document that holds a term.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Posting {
+    /// The document.
+    pub doc: DocRef,
+    /// Where it holds the term.
+    pub positions: Vec<u32>,
+}
+
+impl Snapshot {
+    /// Sums up the index. This reads every dictionary and posting list.
+    pub fn describe(&self) -> Result<Description> {
+        let (mut bytes, mut segments) = (Sizes::default(), Vec::new());
+        for part in &self.parts {
+            let segment = &part.segment;
+            bytes.add_segment(segment)?;
+            let file = segment.file.path().file_name().unwrap_or_default().display().to_string();
+            segments.push(SegmentDescription {
+                file,
+                documents: segment.len(),
+                deleted: part.deletions.len(),
+                bytes: segment.file.len(),
+            });
+        }
+        let fields = self.mapping.fields().filter_map(|(name, _)| {
+            let view = self.field(name)?;
+            let terms = view.terms.iter().map(|(_, terms)| u64::from(terms.len())).sum();
+            Some(FieldDescription {
+                name: name.to_owned(),
+                documents: view.docs,
+                tokens: view.tokens,
+                terms,
+            })
+        });
+        Ok(Description { documents: self.len(), bytes, fields: fields.collect(), segments })
+    }
+
+    /// The live documents that hold `term`, which is given as the analyzer produces it. Those of
+    /// one segment come in the order of their ids.
+    pub fn postings(&self, field: &str, term: &str) -> Result<Vec<Posting>> {
+        let mut postings = Vec::new();
+        for (part, terms) in self.field(field).iter().flat_map(|view| &view.terms) {
+            let (part, segment) = (&self.parts[*part], &self.parts[*part].segment);
+            let Some((_, entry)) = terms.get(&segment.file, term.as_bytes())? else { continue };
+            segment.occurrences(&entry, |occurrences| {
+                for document in occurrences.chunk_by(|a, b| a >> 32 == b >> 32) {
+                    let address = (document[0] >> 32) as u32;
+                    if !part.deletions.contains(address) {
+                        let doc = DocRef(
+                            part.first_doc
+                                + segment.rank(segment.directory.layout.ordinal(address))?,
+                        );
+                        postings.push(Posting {
+                            doc,
+                            positions: document.iter().map(|&at| at as u32).collect(),
+                        });
+                    }
+                }
+                Ok(())
+            })?;
+        }
+        postings.sort_unstable_by_key(|posting| posting.doc.0);
+        Ok(postings)
+    }
+}
+
+impl Sizes {
+    fn add_segment(&mut self, segment: &Segment) -> Result<()> {
+        let [ids, columns, sources] = segment.document_bytes()?;
+        self.total += segment.file.len();
+        self.ids += ids;
+        self.columns += columns;
+        self.sources += sources;
+        segment.directory.fields.iter().try_for_each(|field| self.add_field(segment, field))?;
+        let terms = self.dictionary
+            + self.headers
+            + self.postings
+            + self.bounds
+            + self.frequencies
+            + self.positions;
+        self.checksums = self
+            .total
+            .saturating_sub(terms + self.lengths + self.ids + self.columns + self.sources);
+        Ok(())
+    }
+
+    fn add_field(&mut self, segment: &Segment, field: &FieldIndex) -> Result<()> {
+        self.dictionary += field.terms.bytes(&segment.file)?;
+        self.lengths += field.lengths.iter().map(|lengths| lengths.bytes()).sum::<u64>();
+        let mut cursor = field.terms.at(&segment.file, 0)?;
+        while cursor.key().is_some() {
+            let mut containers = segment.containers(&cursor.value())?;
+            self.headers += cursor.value().postings.len;
+            while let Some((_, container)) = containers.next()? {
+                let (body, documents) =
+                    (container.set.body.len() as u64, u64::from(container.samples_at));
+                let bounds =
+                    if container.set.kind == Kind::Array { 0 } else { container.set.cells.into() };
+                self.headers -= body;
+                self.bounds += bounds;
+                self.postings += documents - bounds;
+                self.frequencies += body - documents;
+                self.positions += container.shape().position_bytes();
+            }
+            cursor.advance()?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,163 @@
+//! An index as it is at one moment: segments, their deletions, and statistics of the live documents.
+//!
+//! To a search, a snapshot is one list of chunks, whichever segments they come from.
+
+mod describe;
+mod field;
+
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use foldhash::HashMap;
+
+pub use describe::{Description, FieldDescription, Posting, SegmentDescription, Sizes};
+pub(crate) use field::FieldView;
+
+use crate::disk::{Disk, SystemDisk};
+use crate::kernels::DocSet;
+use crate::manifest::Manifest;
+use crate::segment::{Chunk, DeletedDocs, Deletions, MAX_CHUNKS, Segment};
+use crate::{Error, Mapping, Result};
+
+/// A document of one [`Snapshot`]. It means nothing to any other.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct DocRef(pub(crate) u32);
+
+/// A searchable, unchanging view of an index. Any number of threads may use one at once.
+pub struct Snapshot {
+    mapping: Arc<Mapping>,
+    pub(crate) parts: Vec<Part>,
+    pub(crate) chunks: Vec<ChunkView>,
+    fields: HashMap<String, OnceLock<FieldView>>,
+}
+
+/// A segment in a snapshot.
+pub(crate) struct Part {
+    pub segment: Arc<Segment>,
+    pub deletions: Arc<Deletions>,
+    /// The snapshot's number for the segment's first chunk, and its [`DocRef`] for the first rank.
+    pub first_chunk: usize,
+    pub first_doc: u32,
+}
+
+pub(crate) struct ChunkView {
+    pub part: usize,
+    pub chunk: Chunk,
+    deleted: Option<Arc<DeletedDocs>>,
+}
+
+impl ChunkView {
+    #[inline]
+    pub fn deleted(&self) -> Option<DocSet<'_>> {
+        self.deleted.as_ref().map(|docs| docs.as_set(self.chunk.cells()))
+    }
+}
+
+impl Snapshot {
+    /// Opens the index in `folder` for reading. This takes the same time whatever its size.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        Self::open_on(&SystemDisk, folder.as_ref())
+    }
+
+    /// Opens an index on a file system of the caller's.
+    pub fn open_on(disk: &dyn Disk, folder: &Path) -> Result<Self> {
+        let manifest = Manifest::read(disk, folder)?;
+        let segments = manifest
+            .segments
+            .iter()
+            .map(|entry| Ok((Arc::new(entry.open(disk, folder)?), Arc::default())));
+        Self::new(Arc::new(manifest.mapping), segments.collect::<Result<Vec<_>>>()?)
+    }
+
+    /// No id may be live in two of `segments`.
+    pub(crate) fn new(
+        mapping: Arc<Mapping>,
+        segments: impl IntoIterator<Item = (Arc<Segment>, Arc<Deletions>)>,
+    ) -> Result<Self> {
+        let (mut parts, mut chunks, mut first_doc) = (Vec::new(), Vec::new(), 0);
+        for (segment, deletions) in segments {
+            let (first_chunk, len) = (chunks.len(), segment.len());
+            chunks.extend(segment.chunks().iter().enumerate().map(|(number, &chunk)| ChunkView {
+                part: parts.len(),
+                chunk,
+                deleted: deletions.chunk(number).cloned(),
+            }));
+            if chunks.len() > MAX_CHUNKS {
+                return Err(Error::damaged(
+                    segment.file.path(),
+                    "it takes the index past its largest size",
+                ));
+            }
+            parts.push(Part { segment, deletions, first_chunk, first_doc });
+            first_doc += len;
+        }
+        let fields = mapping.fields().map(|(name, _)| (name.to_owned(), OnceLock::new())).collect();
+        Ok(Self { mapping, parts, chunks, fields })
+    }
+
+    /// The index's fields and settings.
+    pub fn mapping(&self) -> &Mapping {
+        &self.mapping
+    }
+
+    /// The number of live documents.
+    pub fn len(&self) -> u64 {
+        self.parts.iter().map(|part| u64::from(part.segment.len() - part.deletions.len())).sum()
+    }
+
+    /// Whether there is no live document.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// A document's id.
+    pub fn id(&self, doc: DocRef) -> Result<String> {
+        let (part, rank) = self.locate(doc);
+        part.segment.id(rank)
+    }
+
+    /// A document's JSON as it was given, unless the mapping turns sources off.
+    pub fn source(&self, doc: DocRef) -> Result<Option<String>> {
+        let (part, rank) = self.locate(doc);
+        part.segment.source(rank)
+    }
+
+    /// The live document with this id.
+    pub fn find(&self, id: &str) -> Result<Option<DocRef>> {
+        for Part { segment, deletions, first_doc, .. } in self.parts.iter().rev() {
+            if let Some(rank) = segment.find(id)?
+                && !deletions.has_rank(segment, rank)?
+            {
+                return Ok(Some(DocRef(first_doc + rank)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Verifies every checksum, and that the parts of each file agree with one another.
+    pub fn verify(&self) -> Result<()> {
+        self.parts.iter().try_for_each(|part| part.segment.check())
+    }
+
+    /// A document's segment, and its rank there.
+    #[inline]
+    pub(crate) fn locate(&self, doc: DocRef) -> (&Part, u32) {
+        let part = &self.parts[self.parts.partition_point(|part| part.first_doc <= doc.0) - 1];
+        (part, doc.0 - part.first_doc)
+    }
+
+    /// The segment that a chunk is in.
+    #[inline]
+    pub(crate) fn segment_of(&self, chunk: usize) -> &Segment {
+        &self.parts[self.chunks[chunk].part].segment
+    }
+
+    #[inline]
+    pub(crate) fn field(&self, name: &str) -> Option<&FieldView> {
+        let view = self.fields.get(name)?;
+        view.get().or_else(|| {
+            let field = self.mapping.field(name)?;
+            Some(view.get_or_init(|| FieldView::new(self, name, field)))
+        })
+    }
+}

@@ -1,0 +1,6 @@
+//! Tests of the engine through its public interface.
+
+mod answers;
+mod building;
+mod built;
+mod damage;
