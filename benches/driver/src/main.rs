@@ -1,0 +1,25 @@
+//! Nostos in the race, through the engine's public API with its default settings.
+//!
+//! `index CORPUS DIR` builds an index, and `serve DIR` answers one `COMMAND<TAB>query` per line.
+
+mod index;
+mod serve;
+
+use std::process::ExitCode;
+
+#[global_allocator]
+static ALLOCATOR: snmalloc_rs::SnMalloc = snmalloc_rs::SnMalloc;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let result = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["index", corpus, folder] => index::index(corpus, folder),
+        ["serve", folder] => serve::serve(folder),
+        _ => Err("usage: race-driver index CORPUS DIR | race-driver serve DIR".into()),
+    };
+    result
+        .inspect_err(|error| eprintln!("{error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
