@@ -1,0 +1,34 @@
+//! What stops a command. A bad record does not: it is a [`Reject`](crate::Reject).
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// The result of a command.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a command stopped.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The engine failed, or refused.
+    #[error(transparent)]
+    Engine(#[from] nostos_engine::Error),
+    /// An input could not be read.
+    #[error("{}: {cause}", path.display())]
+    Input {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        cause: io::Error,
+    },
+    /// The user asked for the work to stop.
+    #[error("interrupted")]
+    Interrupted,
+}
+
+impl Error {
+    /// Returns a function that attaches `path` to an I/O error.
+    pub(crate) fn input(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::Input { path: path.to_owned(), cause }
+    }
+}

@@ -1,0 +1,81 @@
+//! A file or standard input, read as UTF-8.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
+
+use crate::{Observer, Progress};
+
+/// How long a read waits for a silent pipe, before it looks for an interrupt.
+const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
+
+/// An open input.
+pub(super) type Source<'a> = Box<dyn Read + Send + 'a>;
+
+/// Counts the bytes of all inputs.
+pub(super) struct Meter<'a> {
+    pub observer: &'a dyn Observer,
+    pub total_bytes: Option<u64>,
+    pub read_bytes: AtomicU64,
+}
+
+fn is_standard_input(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+/// What messages call an input.
+pub(super) fn name(path: &Path) -> &Path {
+    if is_standard_input(path) { Path::new("<stdin>") } else { path }
+}
+
+/// The size of an input, unless it is a stream.
+pub(super) fn size(path: &Path) -> io::Result<Option<u64>> {
+    if is_standard_input(path) {
+        return Ok(None);
+    }
+    let metadata = path.metadata()?;
+    if metadata.is_dir() {
+        return Err(io::Error::other("this is a folder; name the JSON Lines files in it"));
+    }
+    Ok(metadata.is_file().then_some(metadata.len()))
+}
+
+/// Opens an input. Bytes that are not UTF-8 pass unchanged, for the parser to refuse.
+pub(super) fn open<'a>(path: &Path, meter: Arc<Meter<'a>>) -> io::Result<Source<'a>> {
+    let file = match is_standard_input(path) {
+        true => io::stdin().as_fd().try_clone_to_owned()?.into(),
+        false => File::open(path)?,
+    };
+    let raw = Raw { file, meter };
+    Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(raw)))
+}
+
+/// The bytes of an input. Reads report progress, and an interrupt ends the wait for a silent pipe.
+struct Raw<'a> {
+    file: File,
+    meter: Arc<Meter<'a>>,
+}
+
+impl Read for Raw<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let Meter { observer, total_bytes, read_bytes } = &*self.meter;
+        while !observer.is_interrupted() {
+            match poll(&mut [PollFd::new(&self.file, PollFlags::IN)], Some(&PATIENCE)) {
+                Ok(0) | Err(Errno::INTR) => continue,
+                polled => polled?,
+            };
+            let len = self.file.read(buffer)?;
+            let bytes = read_bytes.fetch_add(len as u64, Relaxed) + len as u64;
+            observer.progress(Progress::Reading { bytes, total_bytes: *total_bytes });
+            return Ok(len);
+        }
+        Err(io::Error::other("interrupted"))
+    }
+}

@@ -1,0 +1,19 @@
+//! What `idxtool` does, as a library: it reads users' files into Nostos indexes.
+//!
+//! ```
+//! # let scratch = tempfile::tempdir().unwrap();
+//! # let (folder, input) = (scratch.path().join("index"), scratch.path().join("books.jsonl"));
+//! std::fs::write(&input, r#"{"id": "odyssey", "text": "the long way home"}"#).unwrap();
+//! let summary = idxtool::build(&folder, &[input], idxtool::Options::default())?;
+//! assert_eq!((summary.documents, summary.rejected), (1, 0));
+//! # Ok::<(), idxtool::Error>(())
+//! ```
+
+mod build;
+mod error;
+mod input;
+mod load;
+
+pub use build::build;
+pub use error::{Error, Result};
+pub use load::{Observer, Options, Progress, Reject, Summary};
