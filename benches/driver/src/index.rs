@@ -1,9 +1,6 @@
 //! Builds the index that the race searches.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader};
-
-use nostos_engine::{BuildOptions, Document, IndexBuilder, Mapping};
+use nostos_engine::Mapping;
 use serde_json::json;
 
 use crate::Result;
@@ -17,15 +14,11 @@ fn mapping() -> Result<Mapping> {
     }}))?)
 }
 
+/// Builds one segment, as `idxtool build` does.
 pub fn index(corpus: &str, folder: &str) -> Result<()> {
-    let builder = IndexBuilder::create(folder, mapping()?, BuildOptions::default())?;
-    let mut writer = builder.writer();
-    for (order, line) in (0..).zip(BufReader::new(File::open(corpus)?).lines()) {
-        let line = line?;
-        let document = Document::parse(&line)?;
-        writer.add(order, document.scalar("id")?.ok_or("a document has no id")?, &document)?;
+    let options = idxtool::Options { mapping: mapping()?, ..Default::default() };
+    match idxtool::build(folder, &[corpus.into()], options)?.rejected {
+        0 => Ok(()),
+        rejected => Err(format!("{rejected} lines of {corpus} are bad").into()),
     }
-    writer.finish()?;
-    builder.finish(|_| true)?;
-    Ok(())
 }

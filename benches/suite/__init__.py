@@ -1,0 +1,1 @@
+"""The parts of `run.py`. Each measures one thing, and prints it as Markdown."""
