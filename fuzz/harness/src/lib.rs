@@ -1,0 +1,6 @@
+//! What the fuzz targets do with their input. Each module has a `run` that panics on a fault, and a
+//! test that gives it a quick, seeded sample.
+
+mod fixture;
+pub mod search_box;
+pub mod segment;
