@@ -1,6 +1,6 @@
 //! What can go wrong, told apart by whose fault it is: the caller's, the disk's or a file's.
 
-use std::io;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 /// The result of every fallible operation of the engine.
@@ -28,6 +28,24 @@ pub enum Error {
     /// Another process is writing to the folder.
     #[error("{}: in use by another process", .0.display())]
     Locked(PathBuf),
+    /// An operation's condition does not hold: the document exists, or has changed.
+    #[error("{0}")]
+    Conflict(String),
+    /// An update found no document with this id.
+    #[error("[{0}]: document missing")]
+    DocumentMissing(String),
+    /// Too many writes are waiting. This one was refused, and may be sent again later.
+    #[error("the index is busy: {0}")]
+    Busy(String),
+    /// A write failed at a point where it may yet take effect, when the index is next opened.
+    #[error("the write may or may not take effect: {0}")]
+    OutcomeUnknown(String),
+    /// After a failed sync or damage, the index refuses writes until it is opened again.
+    #[error("writes are stopped until the index is reopened: {0}")]
+    Stopped(String),
+    /// The index was closed.
+    #[error("the index is closed")]
+    Closed,
     /// The caller asked for the work to stop.
     #[error("cancelled")]
     Cancelled,
@@ -62,6 +80,32 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the disk, or the user's share of it, is full.
+    pub fn is_disk_full(&self) -> bool {
+        matches!(self, Self::Io { cause, .. }
+            if matches!(cause.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
+    }
+
+    /// The log's refusal of a group of writes, for one of them.
+    pub(crate) fn for_another_writer(&self) -> Self {
+        match self {
+            Self::Io { path, cause } => {
+                Self::io(path)(io::Error::new(cause.kind(), cause.to_string()))
+            }
+            Self::OutcomeUnknown(cause) => Self::OutcomeUnknown(cause.clone()),
+            Self::Stopped(cause) => Self::Stopped(cause.clone()),
+            other => Self::Stopped(other.to_string()),
+        }
+    }
+
+    /// Like [`Self::io`], for a file whose absence is damage.
+    pub(crate) fn needed(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| match cause.kind() {
+            ErrorKind::NotFound => Self::damaged(path, "the file is missing"),
+            _ => Self::io(path)(cause),
+        }
+    }
+
     /// Returns a function that attaches `path` to an I/O error.
     pub(crate) fn io(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Io { path: path.to_owned(), cause }

@@ -26,8 +26,10 @@ pub mod disk;
 mod document;
 mod encoding;
 mod error;
+mod index;
 mod invert;
 mod kernels;
+pub mod log;
 mod manifest;
 mod mapping;
 mod query;
@@ -40,6 +42,9 @@ pub use analysis::{Analyzer, MAX_TERM_BYTES, Tokens};
 pub use build::{BuildOptions, BuildSummary, BuildWriter, IndexBuilder};
 pub use document::{Document, check_id};
 pub use error::{Error, Result};
+pub use index::{
+    Action, Effect, Index, IndexOptions, IndexStats, Operation, Outcome, StoredDocument,
+};
 pub use kernels::InstructionSet;
 pub use mapping::{Field, FieldKind, Mapping};
 pub use query::{Bool, Operator, Query};

@@ -4,51 +4,84 @@
 //! magic | u32 format version | JSON | u32 checksum of all before it
 //! ```
 
+use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::disk::Disk;
+use crate::disk::{Disk, remove_if_present, write_synced};
 use crate::encoding::Reader;
-use crate::segment::Segment;
+use crate::log::{NEXT_LOG, Position};
+use crate::segment::{Deletions, Segment};
 use crate::{Analyzer, Error, FORMAT_VERSION, Mapping, Result};
 
 pub(crate) const MANIFEST: &str = "manifest";
+/// A manifest's name until it is complete and synced.
+const NEXT_MANIFEST: &str = "manifest.next";
+/// No counter gets this far, and from here none can reach the 2^56 that a segment stores.
+const MAX_START: u64 = 3 << 54;
 const MAGIC: [u8; 8] = *b"NOSTOMAN";
 
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Manifest {
     pub analyzer_version: u32,
+    /// The last log entry whose effect the other fields hold.
+    pub applied: Position,
+    pub next_seq_no: u64,
+    /// Above the number of every file of segments or deletions that a manifest has named.
+    pub next_file: u64,
     pub mapping: Mapping,
     pub segments: Vec<SegmentEntry>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct SegmentEntry {
     /// What names its file.
     pub number: u64,
     pub fingerprint: u32,
+    pub deletions: Option<DeletionsEntry>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct DeletionsEntry {
+    /// What names its file.
+    pub number: u64,
+    pub documents: u32,
+    pub checksum: u32,
 }
 
 pub(crate) fn segment_name(number: u64) -> String {
     format!("{number:06}.seg")
 }
 
+pub(crate) fn deletions_name(number: u64) -> String {
+    format!("{number:06}.del")
+}
+
 impl SegmentEntry {
-    pub fn open(&self, disk: &dyn Disk, folder: &Path) -> Result<Segment> {
+    pub fn open(&self, disk: &dyn Disk, folder: &Path) -> Result<(Segment, Deletions)> {
         let path = folder.join(segment_name(self.number));
-        match Segment::open(disk, &path) {
-            Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::NotFound => {
-                Err(Error::damaged(&path, "the file is missing"))
-            }
-            Ok(segment) if segment.file.fingerprint() != self.fingerprint => {
-                Err(Error::damaged(&path, "it is not the file that the manifest names"))
-            }
-            opened => opened,
+        let segment = Segment::open(disk, &path).map_err(|error| match error {
+            Error::Io { cause, .. } => Error::needed(&path)(cause),
+            error => error,
+        })?;
+        if segment.file.fingerprint() != self.fingerprint {
+            return Err(Error::damaged(&path, "it is not the file that the manifest names"));
         }
+        let Some(entry) = self.deletions else { return Ok((segment, Deletions::default())) };
+        let path = folder.join(deletions_name(entry.number));
+        let bytes = disk.read(&path).map_err(Error::needed(&path))?;
+        if crc32fast::hash(&bytes) != entry.checksum {
+            return Err(Error::damaged(&path, "it fails its checksum"));
+        }
+        let deletions = Deletions::decode(&segment, &bytes)
+            .filter(|deletions| deletions.len() == entry.documents)
+            .ok_or_else(|| Error::damaged(&path, "it does not fit its segment"))?;
+        Ok((segment, deletions))
     }
 }
 
@@ -75,19 +108,53 @@ impl Manifest {
         let manifest: Self = serde_json::from_slice(json)
             .map_err(|cause| Error::damaged(&path, cause.to_string()))?;
         require("analyzer", manifest.analyzer_version, Analyzer::VERSION)?;
+        if !manifest.is_consistent() {
+            return Err(Error::damaged(&path, "its numbers contradict one another"));
+        }
         Ok(manifest)
     }
 
-    /// Writes and syncs a new file at `path`.
-    pub fn write(&self, disk: &dyn Disk, path: &Path) -> Result<()> {
+    fn is_consistent(&self) -> bool {
+        let deletions = self.segments.iter().filter_map(|entry| Some(entry.deletions?.number));
+        let mut numbers = self.segments.iter().map(|entry| entry.number).chain(deletions);
+        let mut seen = BTreeSet::new();
+        self.next_seq_no <= MAX_START
+            && self.next_file <= MAX_START
+            && numbers.all(|number| number < self.next_file && seen.insert(number))
+    }
+
+    /// The names of the files of segments and deletions.
+    pub fn files(&self) -> impl Iterator<Item = String> {
+        self.segments.iter().flat_map(|entry| {
+            let deletions = entry.deletions.map(|entry| deletions_name(entry.number));
+            deletions.into_iter().chain([segment_name(entry.number)])
+        })
+    }
+
+    /// Makes this the folder's manifest, atomically and durably. Its files are synced.
+    pub fn replace(&self, disk: &dyn Disk, folder: &Path) -> Result<()> {
         let mut bytes = [&MAGIC[..], &FORMAT_VERSION.to_le_bytes()].concat();
         serde_json::to_writer(&mut bytes, self).expect("a manifest is always JSON");
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-        let write = || {
-            let mut file = disk.create(path)?;
-            file.append(&bytes)?;
-            file.sync()
-        };
-        write().map_err(Error::io(path))
+        let (next, path) = (folder.join(NEXT_MANIFEST), folder.join(MANIFEST));
+        write_synced(disk, &next, &bytes)?;
+        // Without this sync, the rename could outlive the names of the files.
+        disk.sync(folder).map_err(Error::io(folder))?;
+        disk.rename(&next, &path).map_err(Error::io(&path))?;
+        disk.sync(folder).map_err(Error::io(folder))
+    }
+
+    /// Removes the files that a crash left behind. Those that the engine never makes stay.
+    pub fn remove_strays(&self, disk: &dyn Disk, folder: &Path) -> Result<()> {
+        let needed: BTreeSet<_> = self.files().collect();
+        for name in disk.list(folder).map_err(Error::io(folder))? {
+            let number = name.split('.').next().and_then(|stem| stem.parse().ok());
+            let is_data =
+                number.is_some_and(|n| name == segment_name(n) || name == deletions_name(n));
+            if is_data && !needed.contains(&name) || name == NEXT_MANIFEST || name == NEXT_LOG {
+                remove_if_present(disk, &folder.join(name))?;
+            }
+        }
+        Ok(())
     }
 }

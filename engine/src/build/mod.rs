@@ -13,13 +13,17 @@ use parking_lot::Mutex;
 
 use crate::disk::{Disk, SystemDisk};
 use crate::invert::{Inverter, Stamp};
-use crate::manifest::{MANIFEST, Manifest, SegmentEntry, segment_name};
+use crate::log::{Log, Position};
+use crate::manifest::{Manifest, SegmentEntry, segment_name};
 use crate::segment::{Deletions, PageWriter, Segment, merge};
 use crate::{Analyzer, Document, Error, Mapping, Result, check_id};
 use staging::Staging;
 
 /// The most segments that one merge reads.
 const MERGE_WIDTH: usize = 64;
+const SEGMENT_NUMBER: u64 = 1;
+/// Where a new index's log starts. As it is purged, a replica asks for the files in its place.
+const BUILT: Position = Position { term: 1, index: 1 };
 
 /// How an index is built.
 #[derive(Clone)]
@@ -60,6 +64,7 @@ pub struct IndexBuilder {
     parts: Mutex<Vec<PathBuf>>,
     next_file: AtomicU64,
     added: AtomicU64,
+    next_seq_no: AtomicU64,
     staging: Staging,
 }
 
@@ -71,13 +76,26 @@ impl IndexBuilder {
         options: BuildOptions,
     ) -> Result<Self> {
         let staging = Staging::create(options.disk.clone(), folder.as_ref())?;
-        let (parts, next_file, added) = Default::default();
-        Ok(Self { options, mapping: Mutex::new(mapping), parts, next_file, added, staging })
+        let (parts, next_file, added, next_seq_no) = Default::default();
+        Ok(Self {
+            options,
+            mapping: Mutex::new(mapping),
+            parts,
+            next_file,
+            added,
+            next_seq_no,
+            staging,
+        })
     }
 
     /// A handle that adds documents. Each thread takes its own.
     pub fn writer(&self) -> BuildWriter<'_> {
-        BuildWriter { builder: self, mapping: self.mapping.lock().clone(), open: None }
+        BuildWriter {
+            builder: self,
+            mapping: self.mapping.lock().clone(),
+            open: None,
+            next_seq_no: 0,
+        }
     }
 
     fn create_part(&self) -> Result<(PathBuf, PageWriter)> {
@@ -101,7 +119,32 @@ impl IndexBuilder {
     /// Merges what the writers added, and makes it the index, durably.
     ///
     /// `progress` is told the share of the merge that is done, and cancels it by returning false.
-    pub fn finish(self, mut progress: impl FnMut(f64) -> bool) -> Result<BuildSummary> {
+    pub fn finish(self, progress: impl FnMut(f64) -> bool) -> Result<BuildSummary> {
+        let (disk, added) = (&self.options.disk, self.added.load(Relaxed));
+        let segment = (added > 0).then(|| self.merge_all(progress)).transpose()?;
+        let entry = |segment: &Segment| SegmentEntry {
+            number: SEGMENT_NUMBER,
+            fingerprint: segment.file.fingerprint(),
+            deletions: None,
+        };
+        let manifest = Manifest {
+            analyzer_version: Analyzer::VERSION,
+            applied: BUILT,
+            next_seq_no: self.next_seq_no.load(Relaxed),
+            next_file: SEGMENT_NUMBER + 1,
+            mapping: self.mapping.into_inner(),
+            segments: segment.iter().map(entry).collect(),
+        };
+        Log::create(disk.clone(), &self.staging.path, BUILT)?;
+        manifest.replace(&**disk, &self.staging.path)?;
+        self.staging.publish()?;
+        let (documents, bytes) =
+            segment.map_or((0, 0), |segment| (segment.len().into(), segment.file.len()));
+        Ok(BuildSummary { documents, replaced: added - documents, bytes })
+    }
+
+    /// Makes one synced segment of all parts.
+    fn merge_all(&self, mut progress: impl FnMut(f64) -> bool) -> Result<Segment> {
         let (disk, added) = (&*self.options.disk, self.added.load(Relaxed));
         let mut parts = std::mem::take(&mut *self.parts.lock());
         while parts.len() > MERGE_WIDTH {
@@ -114,20 +157,9 @@ impl IndexBuilder {
             [only] if u64::from(Segment::open(disk, only)?.len()) == added => only.clone(),
             _ => self.merge(parts, progress)?,
         };
-        disk.sync(&path).map_err(Error::io(&path))?;
-        let segment = Segment::open(disk, &path)?;
-        let entry = SegmentEntry { number: 1, fingerprint: segment.file.fingerprint() };
-        disk.rename(&path, &self.staging.path.join(segment_name(entry.number)))
-            .map_err(Error::io(&path))?;
-        let manifest = Manifest {
-            analyzer_version: Analyzer::VERSION,
-            mapping: self.mapping.into_inner(),
-            segments: vec![entry],
-        };
-        manifest.write(disk, &self.staging.path.join(MANIFEST))?;
-        self.staging.publish()?;
-        let documents = segment.len().into();
-        Ok(BuildSummary { documents, replaced: added - documents, bytes: segment.file.len() })
+        let named = self.staging.path.join(segment_name(SEGMENT_NUMBER));
+        disk.sync(&path).and_then(|()| disk.rename(&path, &named)).map_err(Error::io(&path))?;
+        Segment::open(disk, &named)
     }
 }
 
@@ -138,16 +170,18 @@ pub struct BuildWriter<'a> {
     /// The fields that this writer has met, so that it seldom locks the builder's mapping.
     mapping: Mapping,
     open: Option<(PathBuf, Inverter)>,
+    next_seq_no: u64,
 }
 
 impl BuildWriter<'_> {
-    /// Adds a document. Of several with one id, the one with the largest `order` stays.
+    /// Adds a document. Of several with one id, the one with the largest `order` stays. That
+    /// number becomes its sequence number.
     ///
     /// After [`Error::InvalidDocument`] the build can go on. After any other error it cannot.
     pub fn add(&mut self, order: u64, id: &str, document: &Document) -> Result<()> {
         check_id(id)?;
-        if order >> 56 != 0 {
-            return Err(Error::InvalidDocument(format!("the order {order} is 2^56 or more")));
+        if order >> 55 != 0 {
+            return Err(Error::InvalidDocument(format!("the order {order} is 2^55 or more")));
         }
         if !self.mapping.covers(document) {
             self.builder.mapping.lock().admit(document)?;
@@ -160,6 +194,7 @@ impl BuildWriter<'_> {
             ),
         };
         inverter.add(&self.mapping, id, Stamp { sequence: order, version: 1 }, document)?;
+        self.next_seq_no = self.next_seq_no.max(order + 1);
         if inverter.memory()
             >= self.builder.options.memory_bytes / self.builder.options.threads.max(1)
         {
@@ -171,6 +206,7 @@ impl BuildWriter<'_> {
     fn flush(&mut self) -> Result<()> {
         if let Some((path, inverter)) = self.open.take() {
             self.builder.added.fetch_add(inverter.len() as u64, Relaxed);
+            self.builder.next_seq_no.fetch_max(self.next_seq_no, Relaxed);
             inverter.finish()?;
             self.builder.parts.lock().push(path);
         }

@@ -9,6 +9,8 @@ use std::path::Path;
 
 pub use system::SystemDisk;
 
+use crate::{Error, Result};
+
 /// A file system. Nothing is durable until the file, and its name in its folder, are synced.
 pub trait Disk: Send + Sync {
     /// Creates a file, which must not exist.
@@ -31,6 +33,29 @@ pub trait Disk: Send + Sync {
     fn sync(&self, path: &Path) -> io::Result<()>;
     /// Locks a folder until the result is dropped, or fails with `WouldBlock`.
     fn lock(&self, folder: &Path) -> io::Result<Lock>;
+}
+
+/// Removes a file, if there is one.
+pub(crate) fn remove_if_present(disk: &dyn Disk, path: &Path) -> Result<()> {
+    match disk.remove(path) {
+        Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(Error::io(path)(cause)),
+        _ => Ok(()),
+    }
+}
+
+/// Writes and syncs a file, in place of any that a failed attempt left.
+pub(crate) fn write_synced(disk: &dyn Disk, path: &Path, bytes: &[u8]) -> Result<()> {
+    remove_if_present(disk, path)?;
+    let write = || {
+        let mut file = disk.create(path)?;
+        file.append(bytes)?;
+        file.sync()
+    };
+    write().map_err(|cause| {
+        // Half a file would only keep a full disk full. If it stays, the next opening removes it.
+        let _ = disk.remove(path);
+        Error::io(path)(cause)
+    })
 }
 
 /// Holds a folder's lock.

@@ -9,7 +9,7 @@ mod vocabulary;
 use foldhash::HashMap;
 
 use crate::bm25::length_byte;
-use crate::segment::{Attribute, PageWriter, Sealed, SegmentWriter, order_by_byte};
+use crate::segment::{Attribute, PageWriter, Sealed, Segment, SegmentWriter, order_by_byte};
 use crate::strings::Strings;
 use crate::{Document, Mapping, Result, Tokens};
 use field::FieldTokens;
@@ -25,6 +25,13 @@ pub(crate) struct Stamp {
     /// Below 2^56. Of two documents with one id, the one with the larger number stays.
     pub sequence: u64,
     pub version: u64,
+}
+
+impl Stamp {
+    pub fn read(segment: &Segment, rank: u32) -> Result<Self> {
+        let sequence = segment.attribute(Attribute::Sequence, rank)?;
+        Ok(Self { sequence, version: segment.attribute(Attribute::Version, rank)? })
+    }
 }
 
 pub(crate) struct Inverter {

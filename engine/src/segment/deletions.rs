@@ -1,5 +1,7 @@
 //! Which documents of a segment are deleted, and what that takes from its statistics.
 
+mod stored;
+
 use std::sync::Arc;
 
 use foldhash::HashMap;

@@ -230,12 +230,14 @@ impl Segment {
         self.text(self.ids(rank)?.key().unwrap_or_default()).map(str::to_owned)
     }
 
+    /// A reader of the sources, if the segment has them.
+    pub fn sources(&self) -> Option<sources::SourceReader<'_>> {
+        (!self.directory.sources.is_empty()).then(|| self.directory.sources.reader(&self.file))
+    }
+
     /// A document's source, if the segment has sources.
     pub fn source(&self, rank: u32) -> Result<Option<String>> {
-        if self.directory.sources.is_empty() {
-            return Ok(None);
-        }
-        let mut reader = self.directory.sources.reader(&self.file);
+        let Some(mut reader) = self.sources() else { return Ok(None) };
         Ok(Some(self.text(reader.get(self.attribute(Attribute::Slot, rank)?)?)?.to_owned()))
     }
 

@@ -179,6 +179,11 @@ impl PagedFile {
         self.contents.len() as u64
     }
 
+    /// The whole file, unverified.
+    pub fn contents(&self) -> &Contents {
+        &self.contents
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

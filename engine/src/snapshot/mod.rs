@@ -3,6 +3,7 @@
 //! To a search, a snapshot is one list of chunks, whichever segments they come from.
 
 mod describe;
+mod documents;
 mod field;
 
 use std::path::Path;
@@ -15,7 +16,6 @@ pub(crate) use field::FieldView;
 
 use crate::disk::{Disk, SystemDisk};
 use crate::kernels::DocSet;
-use crate::manifest::Manifest;
 use crate::segment::{Chunk, DeletedDocs, Deletions, MAX_CHUNKS, Segment};
 use crate::{Error, Mapping, Result};
 
@@ -54,19 +54,17 @@ impl ChunkView {
 }
 
 impl Snapshot {
-    /// Opens the index in `folder` for reading. This takes the same time whatever its size.
+    /// Opens the index in `folder` for reading, with every write that was acknowledged so far.
+    ///
+    /// This takes no lock, and works while another process writes. Its time depends on the writes
+    /// that are not yet flushed, and not on the size of the index.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
         Self::open_on(&SystemDisk, folder.as_ref())
     }
 
     /// Opens an index on a file system of the caller's.
     pub fn open_on(disk: &dyn Disk, folder: &Path) -> Result<Self> {
-        let manifest = Manifest::read(disk, folder)?;
-        let segments = manifest
-            .segments
-            .iter()
-            .map(|entry| Ok((Arc::new(entry.open(disk, folder)?), Arc::default())));
-        Self::new(Arc::new(manifest.mapping), segments.collect::<Result<Vec<_>>>()?)
+        crate::index::read_snapshot(disk, folder)
     }
 
     /// No id may be live in two of `segments`.
@@ -93,6 +91,13 @@ impl Snapshot {
         }
         let fields = mapping.fields().map(|(name, _)| (name.to_owned(), OnceLock::new())).collect();
         Ok(Self { mapping, parts, chunks, fields })
+    }
+
+    /// Prepares the fields that were searched in `earlier`, so that no query has to.
+    pub(crate) fn warm_like(&self, earlier: &Self) {
+        for (name, _) in earlier.fields.iter().filter(|(_, view)| view.get().is_some()) {
+            self.field(name);
+        }
     }
 
     /// The index's fields and settings.
@@ -134,7 +139,8 @@ impl Snapshot {
         Ok(None)
     }
 
-    /// Verifies every checksum, and that the parts of each file agree with one another.
+    /// Verifies every checksum, and that the parts of each segment agree with one another. The
+    /// manifest, the deletions and the log are verified whole by [`Self::open`].
     pub fn verify(&self) -> Result<()> {
         self.parts.iter().try_for_each(|part| part.segment.check())
     }

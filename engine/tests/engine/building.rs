@@ -30,7 +30,7 @@ fn the_last_source_of_each_id_comes_back_however_many_merges_it_took() {
         }
         assert_eq!(snapshot.find("doc-").unwrap(), None);
         oracle.check(snapshot, &Query::search_box(snapshot.mapping(), "w1 w7 \"w2 w1\""), &[3000]);
-        assert_eq!(fs::read_dir(folder).unwrap().count(), 2);
+        assert_eq!(fs::read_dir(folder).unwrap().count(), 3);
     }
 }
 

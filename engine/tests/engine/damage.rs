@@ -21,7 +21,7 @@ fn a_flipped_bit_or_a_cut_anywhere_is_an_error_that_names_the_file() {
     let queries: Vec<_> = (0..10).map(|_| random::query(&mut rng, 2)).collect();
     let expected: Vec<_> =
         queries.iter().map(|query| answers(&built.snapshot, query).unwrap()).collect();
-    let names = ["manifest", "000001.seg"];
+    let names = ["manifest", "000001.seg", "000001.log"];
     for name in names {
         names.iter().for_each(|name| {
             _ = fs::copy(built.folder.join(name), copy.path().join(name)).unwrap()

@@ -1,0 +1,34 @@
+//! Reads an index without its lock, while another process may be writing to it.
+
+use std::path::Path;
+
+use super::state::State;
+use super::view::{Part, View};
+use crate::disk::Disk;
+use crate::log::Recovered;
+use crate::manifest::Manifest;
+use crate::segment::PageWriter;
+use crate::{Result, Snapshot};
+
+/// A snapshot with every write that was acknowledged before the call.
+pub(crate) fn read_snapshot(disk: &dyn Disk, folder: &Path) -> Result<Snapshot> {
+    let mut manifest = Manifest::read(disk, folder)?;
+    let (view, log) = loop {
+        let opened = View::open(disk, folder, &manifest)
+            .and_then(|view| Ok((view, Recovered::read(disk, folder, manifest.applied)?)));
+        // A writer removes a file only after replacing the manifest that needs it.
+        match opened {
+            Ok(opened) => break opened,
+            Err(error) => match Manifest::read(disk, folder)? {
+                latest if latest == manifest => return Err(error),
+                latest => manifest = latest,
+            },
+        }
+    };
+    let State { applied, delta, view, .. } = State::recover(view, log.entries, folder)?;
+    let sealed = delta.invert(&applied.mapping, PageWriter::in_memory(&folder.join("log")))?;
+    let part = sealed.map(|sealed| Part::fresh(manifest.next_file, sealed, disk, false));
+    let mut view = View::clone(&view);
+    view.advance(&delta, part.transpose()?, applied)?;
+    view.snapshot()
+}
