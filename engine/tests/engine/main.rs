@@ -4,3 +4,4 @@ mod answers;
 mod building;
 mod built;
 mod damage;
+mod spec;

@@ -1,0 +1,95 @@
+//! `format-spec/` is true and complete: a reader written from it gets back what was put in.
+
+mod bytes;
+mod reader;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fs;
+use std::path::Path;
+
+use nostos_engine::{Document, FieldKind, Mapping, Tokens};
+use nostos_oracle::random;
+use serde_json::json;
+
+use crate::built::{Built, documents};
+
+fn segment_bytes(folder: &Path) -> Vec<u8> {
+    fs::read(folder.join("000001.seg")).unwrap()
+}
+
+/// What a segment has to hold for a source.
+fn expected(mapping: &Mapping, sequence: usize, source: &str) -> reader::Document {
+    let kept = mapping.stores_source().then(|| source.to_owned());
+    let mut document =
+        reader::Document { sequence, version: 1, source: kept, ..Default::default() };
+    let (mut bases, mut tokens) = (HashMap::new(), Tokens::default());
+    for (name, field, text) in mapping.values(&Document::parse(source).unwrap()) {
+        field.analyzer.analyze(text, &mut tokens);
+        let base = bases.entry(name.to_owned()).or_insert(0);
+        for (position, term) in tokens.iter() {
+            let terms = document.fields.entry(name.to_owned()).or_default();
+            let positions = terms.entry(term.to_owned()).or_default();
+            if field.kind == FieldKind::Text || positions.is_empty() {
+                positions.push((*base + position) as usize);
+            }
+        }
+        *base += tokens.position_count() + 100;
+    }
+    document
+}
+
+/// Checks that the spec's reader finds exactly `sources` in `folder`, and returns what it used.
+fn check(folder: &Path, mapping: &Mapping, sources: &[(String, String)]) -> BTreeSet<&'static str> {
+    let numbered = sources.iter().enumerate();
+    let expected: BTreeMap<_, _> =
+        numbered.map(|(order, (id, source))| (id, expected(mapping, order, source))).collect();
+    let segment = reader::read(&segment_bytes(folder));
+    assert_eq!(segment.documents.len(), expected.len());
+    for (found, (id, document)) in segment.documents.iter().zip(&expected) {
+        assert_eq!(found, (*id, document));
+    }
+    segment.features
+}
+
+#[test]
+fn a_reader_written_from_the_spec_decodes_whole_indexes() {
+    let no_sources = Mapping::parse(&json!({"mappings": {"_source": {"enabled": false}}})).unwrap();
+    let repetitive = json!({"text": "again ".repeat(30_000), "word": "a".repeat(40)}).to_string();
+    let mut mixed = documents(1, 4000, 30);
+    mixed.extend(
+        (0..3).map(|id| (format!("é{}{id}", "long".repeat(id * 3 + 5)), repetitive.clone())),
+    );
+    let cases = [
+        (random::mapping(), mixed, usize::MAX),
+        (random::mapping(), documents(2, 3000, 200), 1 << 20),
+        (no_sources, documents(3, 72_000, 2), usize::MAX),
+        (random::mapping(), vec![("empty".into(), "{}".into())], usize::MAX),
+    ];
+    let mut features = BTreeSet::new();
+    for (mapping, sources, memory_bytes) in cases {
+        let built = Built::new(mapping, &sources, memory_bytes);
+        features.extend(check(&built.folder, built.snapshot.mapping(), &sources));
+    }
+    let all = "array, bitmap, cells, full chunk, long key, no sources, positions of no bits, \
+        samples, shared length, skipped chunk, sparse lengths, wide samples";
+    assert_eq!(Vec::from_iter(features).join(", "), all);
+}
+
+/// Each line of the example is an offset, bytes in hexadecimal, and after a `|` their meaning.
+#[test]
+fn the_worked_example_is_what_the_writer_writes() {
+    let spec = Path::new(env!("CARGO_MANIFEST_DIR")).join("../format-spec/segment.md");
+    let spec = fs::read_to_string(spec).unwrap();
+    let listing = spec.split("```hex").nth(1).unwrap().split("```").next().unwrap();
+    let mut bytes = Vec::new();
+    for (offset, line) in listing.lines().filter_map(|line| line.trim_start().split_once(' ')) {
+        assert_eq!(offset, bytes.len().to_string());
+        for word in line.split('|').next().unwrap().split_whitespace() {
+            let (byte, times) = word.split_once('*').unwrap_or((word, "1"));
+            bytes.extend([u8::from_str_radix(byte, 16).unwrap()].repeat(times.parse().unwrap()));
+        }
+    }
+    let built = Built::of_texts(&[("iliad", json!("war war sea")), ("odyssey", json!("sea home"))]);
+    let written = segment_bytes(&built.folder);
+    assert!(bytes == written, "the writer wrote {written:02x?}");
+}
