@@ -5,6 +5,7 @@ use std::path::Path;
 
 const SEGMENT: &str = "000001.seg";
 const MANIFEST: &str = "manifest";
+const LOG: &str = "000001.log";
 const PAGE_BYTES: usize = 4096;
 const PADDING_BYTES: usize = 256;
 const TRAILER_BYTES: usize = 44;
@@ -20,15 +21,17 @@ pub struct Forgery {
     directory: Vec<u8>,
     trailer: [u8; TRAILER_BYTES],
     manifest: Vec<u8>,
+    log: Vec<u8>,
 }
 
 impl Forgery {
     pub fn read(folder: &Path) -> Self {
-        let bytes = fs::read(folder.join(SEGMENT)).unwrap();
-        let trailer = *bytes.last_chunk().unwrap();
-        let [start, len] = [0, 1].map(|at| u64::from_le_bytes(words(&trailer)[at]) as usize);
+        let [bytes, manifest, log] =
+            [SEGMENT, MANIFEST, LOG].map(|name| fs::read(folder.join(name)).unwrap());
+        let trailer: [u8; TRAILER_BYTES] = *bytes.last_chunk().unwrap();
+        let [start, len] = [0, 1].map(|at| u64::from_le_bytes(trailer.as_chunks().0[at]) as usize);
         let (heap, directory) = (bytes[..start].to_vec(), bytes[start..][..len].to_vec());
-        Self { heap, directory, trailer, manifest: fs::read(folder.join(MANIFEST)).unwrap() }
+        Self { heap, directory, trailer, manifest, log }
     }
 
     /// The directory is small and locates all else, so it gets a quarter of the edits.
@@ -64,16 +67,13 @@ impl Forgery {
         let trailer = [sizes.as_flattened(), &fingerprint.to_le_bytes(), &self.trailer[28..40]];
         let segment = [data, checksums, sealed(trailer.concat())].concat();
         fs::write(folder.join(SEGMENT), segment).unwrap();
+        fs::write(folder.join(LOG), &self.log).unwrap();
 
         let old = u32::from_le_bytes(*self.trailer[24..].first_chunk().unwrap());
         let manifest = str::from_utf8(&self.manifest[..self.manifest.len() - 4]).unwrap();
         let [old, new] = [old, fingerprint].map(|value| format!("\"fingerprint\":{value}"));
         fs::write(folder.join(MANIFEST), sealed(manifest.replace(&old, &new).into())).unwrap();
     }
-}
-
-fn words(trailer: &[u8; TRAILER_BYTES]) -> &[[u8; 8]] {
-    trailer.as_chunks().0
 }
 
 /// `bytes`, followed by their checksum.

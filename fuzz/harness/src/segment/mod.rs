@@ -9,7 +9,9 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use fastrand::Rng;
-use nostos_engine::{Bool, InstructionSet, Query, Result, SearchOptions, Snapshot};
+use nostos_engine::{
+    Bool, Index, IndexOptions, InstructionSet, Operation, Query, Result, SearchOptions, Snapshot,
+};
 use nostos_oracle::random;
 use serde_json::json;
 
@@ -18,6 +20,8 @@ use forgery::{Edit, Forgery};
 
 /// So few that the queries reach most postings, and so skewed that every kind of container occurs.
 const WORDS: u32 = 24;
+/// Writing waits for the disk, so only inputs that start with a byte this large do it.
+const WRITE_FROM: u8 = 224;
 
 /// One chunk of a few hundred documents, and a larger index whose long documents start a second.
 static ORIGINALS: LazyLock<[Forgery; 2]> = LazyLock::new(|| {
@@ -42,19 +46,40 @@ fn document(rng: &mut Rng, length: usize) -> String {
     serde_json::Value::from_iter(values).to_string()
 }
 
-/// The first byte picks an index, the second seeds the queries, and each six more are one edit.
-/// Returns whether the index still opens, and whether it then passes as sound.
+/// The first byte picks an index and whether to write to it, the second seeds the queries, and each
+/// six more are one edit. Returns whether the index, if it still opens, passes as sound.
 pub fn run(input: &[u8]) -> Result<bool> {
-    let ([original, seed], edits) = input.split_first_chunk().unwrap_or((&[1, 0], &[]));
-    let mut forgery = ORIGINALS[usize::from(original % 8 == 0)].clone();
+    let (&[choice, seed], edits) = input.split_first_chunk().unwrap_or((&[1, 0], &[]));
+    let mut forgery = ORIGINALS[usize::from(choice % 8 == 0)].clone();
     edits.as_chunks().0.iter().for_each(|&edit: &Edit| forgery.edit(edit));
-    let folder = tempfile::tempdir().unwrap();
+    let (folder, mut rng) = (tempfile::tempdir().unwrap(), Rng::with_seed(seed.into()));
     forgery.write(folder.path());
-    read(folder.path(), &mut Rng::with_seed((*seed).into()))
+    let snapshot = Snapshot::open(&folder)?;
+    read(&snapshot, &mut rng);
+    let sound = snapshot.verify().is_ok();
+    if choice >= WRITE_FROM {
+        let merged = write_and_merge(folder.path(), &mut rng);
+        assert!(merged.is_ok() || !sound, "a segment that passes as sound fails: {merged:?}");
+    }
+    Ok(sound)
 }
 
-fn read(folder: &Path, rng: &mut Rng) -> Result<bool> {
-    let snapshot = Snapshot::open(folder)?;
+/// Deletes from the segment, searches it beside another, and merges the two.
+fn write_and_merge(folder: &Path, rng: &mut Rng) -> Result<()> {
+    let mut options = IndexOptions::default();
+    options.background = false;
+    let (index, source) = (Index::open(folder, options)?, document(rng, 40));
+    let ids: Vec<_> = (0..30).map(|_| rng.u32(..300).to_string()).collect();
+    let mut operations: Vec<_> = ids.iter().map(|id| Operation::delete(id)).collect();
+    operations.push(Operation::put("7", &source));
+    index.write(&operations)?;
+    index.refresh()?;
+    read(&index.snapshot(), rng);
+    index.compact(1, |_| true)?;
+    index.verify()
+}
+
+fn read(snapshot: &Snapshot, rng: &mut Rng) {
     for query in queries(rng) {
         for instruction_set in InstructionSet::available() {
             let mut options = SearchOptions::top([0, 1, 10, 300][rng.usize(..4)]);
@@ -69,7 +94,6 @@ fn read(folder: &Path, rng: &mut Rng) -> Result<bool> {
     _ = black_box(snapshot.find(&rng.u32(..400).to_string()));
     _ = black_box(snapshot.postings("text", &word(rng)));
     _ = black_box(snapshot.describe());
-    Ok(snapshot.verify().is_ok())
 }
 
 /// Each word with others, in each of the ways that has kernels of its own, and some random trees.
@@ -93,11 +117,11 @@ fn queries(rng: &mut Rng) -> Vec<Query> {
 
 #[test]
 fn forged_segments_never_cause_a_panic() {
-    assert!(run(&[0, 0]).unwrap() && run(&[1, 0]).unwrap(), "the repair spoils a sound index");
+    assert!(run(&[0, 0]).unwrap() && run(&[255, 0]).unwrap(), "the repair spoils a sound index");
     let (mut rng, mut opened_unsound) = (Rng::with_seed(1), 0);
-    for _ in 0..1500 {
+    for _ in 0..1000 {
         let input: Vec<_> = (0..2 + 6 * rng.usize(1..6)).map(|_| rng.u8(..)).collect();
         opened_unsound += usize::from(matches!(run(&input), Ok(false)));
     }
-    assert!(opened_unsound > 500, "only {opened_unsound} forgeries reached the decoders");
+    assert!(opened_unsound > 400, "only {opened_unsound} forgeries reached the decoders");
 }
