@@ -16,6 +16,7 @@ from suite.work import BENCHES, MIX_DOCUMENTS, PEERS, Work
 PARTS: dict[str, Callable[[Work], None]] = {
     "indexes": searching.indexes_part,
     "race": searching.race_part,
+    "fragments": searching.fragments_part,
     "size": building.size_part,
     "build": building.build_part,
     "answers": searching.answers_part,

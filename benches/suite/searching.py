@@ -105,6 +105,17 @@ def race_part(work: Work) -> None:
     markdown.columns("The race", "Speed", results)
 
 
+def fragments_part(work: Work) -> None:
+    """the race with ten segments and every tenth document deleted, against Lucene and tantivy"""
+    wanted = {engine.removesuffix("-bp") for engine in work.engines}
+    engines = [engine for engine in ("nostos", "lucene", "tantivy") if engine in wanted]
+    results = {
+        corpus: print_race(f"{corpus} in fragments", race_on(work, corpus, engines, True))
+        for corpus in work.corpora
+    }
+    markdown.columns("The race with ten segments and 10% deleted", "Speed", results)
+
+
 def indexes_part(work: Work) -> None:
     """only makes the corpora and the race's indexes, so that later runs are short"""
     for corpus in work.corpora:

@@ -16,8 +16,11 @@ fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let result = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["index", corpus, folder] => index::index(corpus, folder),
+        ["index", corpus, folder, "--fragments", docs] => index::fragments(corpus, folder, docs),
         ["serve", folder] => serve::serve(folder),
-        _ => Err("usage: race-driver index CORPUS DIR | race-driver serve DIR".into()),
+        _ => {
+            Err("usage: race-driver index CORPUS DIR [--fragments SEGMENT_DOCS] | serve DIR".into())
+        }
     };
     result
         .inspect_err(|error| eprintln!("{error}"))
