@@ -49,8 +49,8 @@ impl Segment {
         let mut slots = Vec::new();
         self.check_dictionary(&self.directory.ids, |id, cursor| {
             let rank = cursor.ordinal();
-            let [_, _, slot] = Attribute::ALL.map(|attribute| self.attribute(attribute, rank));
-            slots.push(slot?);
+            let [sequence, version, slot] = Attribute::ALL.map(|name| self.attribute(name, rank));
+            slots.push(sequence.and(version).and(slot)?);
             self.expect(self.rank(self.ordinal(rank)?)? == rank, || {
                 format!("the rank of {id:?} is wrong")
             })

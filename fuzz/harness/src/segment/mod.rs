@@ -125,3 +125,8 @@ fn forged_segments_never_cause_a_panic() {
     }
     assert!(opened_unsound > 400, "only {opened_unsound} forgeries reached the decoders");
 }
+
+#[test]
+fn a_column_of_sequences_or_versions_outside_the_file_is_unsound() {
+    assert!(!run(&[239, 17, 34, 16, 63, 156, 246, 30]).unwrap());
+}
