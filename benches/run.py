@@ -8,11 +8,12 @@ import argparse
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from suite import building, searching
+from suite import building, latency, searching, writing
 from suite.process import run
 from suite.work import BENCHES, MIX_DOCUMENTS, PEERS, Work
 
-# Parts run in this order, whatever the order asked for.
+# Parts run in this order. Those that hold a corpus in memory come last, since this process's peak
+# would count as that of the programs which `scale` starts.
 PARTS: dict[str, Callable[[Work], None]] = {
     "indexes": searching.indexes_part,
     "race": searching.race_part,
@@ -21,6 +22,12 @@ PARTS: dict[str, Callable[[Work], None]] = {
     "build": building.build_part,
     "answers": searching.answers_part,
     "scale": building.scale_part,
+    "bulk": writing.bulk_part,
+    "writers": writing.writers_part,
+    "churn": writing.churn_part,
+    "refresh": latency.refresh_part,
+    "load": latency.load_part,
+    "restart": latency.restart_part,
 }
 
 
@@ -37,7 +44,7 @@ def some_of(known: Iterable[str]) -> Callable[[str], list[str]]:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__,
-        epilog="parts:\n" + "\n".join(f"  {name:10}{part.__doc__}" for name, part in PARTS.items()),
+        epilog="parts:\n" + "\n".join(f"  {name:11}{part.__doc__}" for name, part in PARTS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument

@@ -108,7 +108,7 @@ def race_part(work: Work) -> None:
 def fragments_part(work: Work) -> None:
     """the race with ten segments and every tenth document deleted, against Lucene and tantivy"""
     wanted = {engine.removesuffix("-bp") for engine in work.engines}
-    engines = [engine for engine in ("nostos", "lucene", "tantivy") if engine in wanted]
+    engines: list[str] = [engine for engine in ("nostos", "lucene", "tantivy") if engine in wanted]
     results = {
         corpus: print_race(f"{corpus} in fragments", race_on(work, corpus, engines, True))
         for corpus in work.corpora
