@@ -2,6 +2,7 @@
 
 mod bytes;
 mod reader;
+mod sample;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
