@@ -13,6 +13,12 @@ pub enum Error {
     /// The engine failed, or refused.
     #[error(transparent)]
     Engine(#[from] nostos_engine::Error),
+    /// A request was refused.
+    #[error(transparent)]
+    Request(#[from] nostos_api::Error),
+    /// The output could not be written.
+    #[error("cannot write the output: {0}")]
+    Output(#[from] io::Error),
     /// An input could not be read.
     #[error("{}: {cause}", path.display())]
     Input {

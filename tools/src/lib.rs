@@ -10,10 +10,13 @@
 //! ```
 
 mod build;
+pub mod cli;
 mod error;
 mod input;
 mod load;
+mod location;
 
 pub use build::build;
 pub use error::{Error, Result};
 pub use load::{Observer, Options, Progress, Reject, Summary};
+pub use location::Location;

@@ -91,9 +91,26 @@ fn trim(bytes: &[u8], line: Range<usize>) -> Range<usize> {
 pub(super) fn document(line: &[u8]) -> Result<Document<'_>> {
     let text = simdutf8::compat::from_utf8(line).map_err(|error| {
         let (byte, column) = (line[error.valid_up_to()], error.valid_up_to() + 1);
-        Error::InvalidDocument(format!(
-            "byte {byte:#04x} at column {column} is not UTF-8; save the file as UTF-8"
-        ))
-    })?;
-    Document::parse(text)
+        Error::InvalidDocument(format!("byte {byte:#04x} at column {column} is not UTF-8"))
+    });
+    text.and_then(Document::parse).map_err(|error| match advice(line) {
+        Some(advice) => Error::InvalidDocument(format!("{error}; {advice}")),
+        None => error,
+    })
+}
+
+/// What to do about a bad line, where its cause is a common one.
+#[cold]
+fn advice(line: &[u8]) -> Option<&'static str> {
+    let has = |text: &str| memchr::memmem::find(line, text.as_bytes()).is_some();
+    Some(match line {
+        [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] => "decompress the file first",
+        [0, ..] | [_, 0, ..] => "UTF-16 needs a byte-order mark",
+        _ if str::from_utf8(line).is_err() => "save the file as UTF-8",
+        [b'[', ..] => "for a JSON array, pipe it through jq -c '.[]'",
+        b"{" => "each document has to be on one line, as jq -c prints it",
+        _ if has("}\r{") => "lines have to end in LF or CRLF, not in CR alone",
+        _ if has(": NaN") || has("Infinity") => "JSON has no NaN or Infinity, so write null",
+        _ => return None,
+    })
 }

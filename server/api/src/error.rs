@@ -1,0 +1,91 @@
+//! Errors, with the statuses and type names that Elasticsearch's clients look for.
+
+use nostos_engine::Error as EngineError;
+
+use crate::Reply;
+
+/// The result of a request.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a request, or one item of it, failed.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{reason}")]
+#[non_exhaustive]
+pub struct Error {
+    /// The HTTP status.
+    pub status: u16,
+    /// The `type` of the reply.
+    pub kind: &'static str,
+    /// The cause, for people.
+    pub reason: String,
+    /// The index concerned.
+    pub index: Option<String>,
+}
+
+impl Error {
+    /// An error of any status and type.
+    pub fn new(status: u16, kind: &'static str, reason: impl Into<String>) -> Self {
+        Self { status, kind, reason: reason.into(), index: None }
+    }
+
+    /// A body does not have the shape that is needed.
+    pub fn parsing(reason: impl Into<String>) -> Self {
+        Self::new(400, "parsing_exception", reason)
+    }
+
+    /// A value is wrong or not supported.
+    pub fn argument(reason: impl Into<String>) -> Self {
+        Self::new(400, "illegal_argument_exception", reason)
+    }
+
+    /// There is no such index.
+    pub fn no_index(name: &str) -> Self {
+        Self::new(404, "index_not_found_exception", format!("no such index [{name:.255}]"))
+            .in_index(name)
+    }
+
+    /// The server has too much to do, and the client should try again.
+    pub fn busy(reason: impl Into<String>) -> Self {
+        Self::new(429, "es_rejected_execution_exception", reason)
+    }
+
+    /// This error, said of the index `name`.
+    #[must_use]
+    pub fn in_index(self, name: &str) -> Self {
+        Self { index: Some(format!("{name:.255}")), ..self }
+    }
+
+    /// The whole reply to a request that failed.
+    pub fn reply(&self) -> Reply {
+        let mut reply = Reply::new(self.status);
+        self.write_members(reply.raw(r#"{"error":{"root_cause":[{"#));
+        self.write_members(reply.raw("}],"));
+        reply.raw(r#"},"status":"#).value(&self.status).raw("}");
+        reply
+    }
+
+    pub(crate) fn write_members(&self, reply: &mut Reply) {
+        reply.raw(r#""type":"#).value(self.kind).raw(r#","reason":"#).value(&self.reason);
+        if let Some(index) = &self.index {
+            reply.raw(r#","index":"#).value(index);
+        }
+    }
+}
+
+impl From<EngineError> for Error {
+    fn from(error: EngineError) -> Self {
+        let (status, kind) = match &error {
+            EngineError::InvalidDocument(_) => (400, "document_parsing_exception"),
+            EngineError::InvalidMapping(_) => (400, "mapper_parsing_exception"),
+            EngineError::InvalidQuery(_) => (400, "query_shard_exception"),
+            EngineError::NoIndex(_) => (404, "index_not_found_exception"),
+            EngineError::Occupied(_) => (400, "resource_already_exists_exception"),
+            EngineError::Locked(_) => (503, "lock_obtain_failed_exception"),
+            EngineError::Damaged { .. } => (500, "corrupt_index_exception"),
+            EngineError::Unsupported { .. } => (500, "index_format_too_new_exception"),
+            EngineError::Io { .. } => (500, "i_o_exception"),
+            _ => (500, "exception"),
+        };
+        Self::new(status, kind, error.to_string())
+    }
+}

@@ -1,0 +1,32 @@
+//! The parameters of a URL.
+
+use std::collections::BTreeMap;
+
+use super::{Json, Object};
+
+/// Parameters that every request takes. The server acts on `pretty`.
+const GENERAL: [&str; 3] = ["error_trace", "human", "pretty"];
+
+/// Decoded parameters, each as a JSON string. Of two with one name, the last counts.
+#[derive(Clone, Debug, Default)]
+pub struct Params(BTreeMap<String, String>);
+
+impl Params {
+    /// Decodes what follows the `?` of a URL.
+    pub fn parse(query: &str) -> Self {
+        let pairs = form_urlencoded::parse(query.as_bytes());
+        let quote = |value| serde_json::Value::from(value).to_string();
+        Self(pairs.map(|(name, value)| (name.into_owned(), quote(value))).collect())
+    }
+
+    /// Whether the reply is to be indented.
+    pub fn is_pretty(&self) -> bool {
+        self.0.get("pretty").is_some_and(|value| value != r#""false""#)
+    }
+
+    /// The parameters, less those that every request takes.
+    pub fn object(&self) -> Object<'_> {
+        let own = self.0.iter().filter(|(name, _)| !GENERAL.contains(&name.as_str()));
+        Object::params(own.map(|(name, raw)| Json { name: name.into(), raw }))
+    }
+}

@@ -1,0 +1,110 @@
+//! Compiles Elasticsearch's query language to the engine's query tree.
+//!
+//! Each kind of query is one method of [`Compiler`], named in [`Compiler::clause`].
+
+mod compound;
+mod minimum;
+mod text;
+
+use nostos_engine::{Bool, Mapping, Query};
+
+use crate::{Error, Json, Object, Result};
+
+/// The deepest that compound queries may nest.
+const MAX_DEPTH: usize = 30;
+
+/// Room for a clause around each of the most terms that the engine takes, and for their parents.
+const MAX_CLAUSES: usize = 4 * Query::MAX_TERMS;
+
+/// The query of a request: its parameter `q`, else its member `query`, else all documents.
+pub(crate) fn of_request(
+    mapping: &Mapping,
+    params: &mut Object,
+    body: &mut Object,
+) -> Result<Query> {
+    let mut compiler = Compiler { mapping, depth: 0, clauses: 0 };
+    let in_body = body.take("query");
+    match params.take("q") {
+        Some(text) => compiler.parameter(&text.text()?),
+        None => in_body.map_or(Ok(Query::All), |query| compiler.clause(&query)),
+    }
+}
+
+struct Compiler<'a> {
+    mapping: &'a Mapping,
+    depth: usize,
+    /// The clauses so far, and their terms, so that a huge query is refused before it is built.
+    clauses: usize,
+}
+
+impl Compiler<'_> {
+    /// Compiles an object such as `{"match": ...}`.
+    fn clause(&mut self, json: &Json) -> Result<Query> {
+        if self.depth > MAX_DEPTH {
+            return Err(Error::argument(format!("queries nest more than {MAX_DEPTH} deep")));
+        }
+        let clause = json.object()?.only("query")?;
+        let clauses_before = self.clauses;
+        self.depth += 1;
+        let query = match &*clause.name {
+            "bool" => with_options(clause.object()?, |options| self.boolean(options)),
+            "match" => self.on_field(&clause, "query", Self::matching),
+            "match_all" => with_options(clause.object()?, |_| Ok(Query::All)),
+            "match_none" => with_options(clause.object()?, |_| Ok(Query::Nothing)),
+            "match_phrase" => self.on_field(&clause, "query", Self::phrase),
+            "search_box" => with_options(clause.object()?, |options| self.search_box(options)),
+            "term" => self.on_field(&clause, "value", Self::term),
+            kind => Err(Error::parsing(format!("the query [{kind:.80}] is not supported"))),
+        }?;
+        self.depth -= 1;
+        let is_compound = self.clauses > clauses_before;
+        self.clauses += 1 + if is_compound { 0 } else { term_count(&query) };
+        if self.clauses > MAX_CLAUSES {
+            let reason = format!("the query has more than {MAX_CLAUSES} clauses and terms");
+            return Err(Error::new(400, "too_many_clauses", reason));
+        }
+        Ok(query)
+    }
+
+    /// Compiles `{FIELD: VALUE}` or `{FIELD: {key: VALUE, OPTIONS}}`.
+    fn on_field(
+        &self,
+        clause: &Json,
+        key: &str,
+        compile: fn(&Self, &str, &str, &mut Object) -> Result<Query>,
+    ) -> Result<Query> {
+        let field = clause.object()?.only("field")?;
+        if field.name == "_id" || field.name == "_index" {
+            return Err(Error::argument(format!("a query on [{}] is not supported", field.name)));
+        }
+        let (value, options) = if field.is_object() {
+            let mut options = field.object()?;
+            (options.require(key)?.text()?, options)
+        } else {
+            (field.text()?, Object::empty())
+        };
+        with_options(options, |options| compile(self, &field.name, &value, options))
+    }
+}
+
+/// Reads the options that every query has, and refuses those that `compile` leaves.
+fn with_options(
+    mut options: Object,
+    compile: impl FnOnce(&mut Object) -> Result<Query>,
+) -> Result<Query> {
+    let boost = options.get("boost", Json::float)?.unwrap_or(1.0);
+    let query = compile(&mut options)?;
+    options.finish()?;
+    Ok(query.boosted(boost))
+}
+
+fn term_count(query: &Query) -> usize {
+    match query {
+        Query::Phrase { terms, .. } => terms.len(),
+        Query::Boost { query, .. } => term_count(query),
+        Query::Bool(Bool { must, filter, should, must_not, .. }) => {
+            [must, filter, should, must_not].into_iter().flatten().map(term_count).sum()
+        }
+        _ => 1,
+    }
+}

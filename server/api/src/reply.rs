@@ -1,0 +1,118 @@
+//! A reply, written front to back into one buffer.
+
+use serde::Serialize;
+
+use crate::{Error, Result};
+
+/// The most bytes of documents that one reply may hold.
+const MAX_BYTES: usize = 512 << 20;
+
+/// The member `_shards` of the reply to a read.
+pub(crate) const READ_SHARDS: &str =
+    r#""_shards":{"total":1,"successful":1,"skipped":0,"failed":0}"#;
+
+/// A status and a JSON body.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Reply {
+    /// The HTTP status.
+    pub status: u16,
+    /// The JSON text.
+    pub body: Vec<u8>,
+}
+
+impl Reply {
+    pub(crate) fn new(status: u16) -> Self {
+        Self { status, body: Vec::with_capacity(256) }
+    }
+
+    /// A reply of status 200 that holds `value`.
+    pub fn of(value: &impl Serialize) -> Self {
+        let mut reply = Self::new(200);
+        reply.value(value);
+        reply
+    }
+
+    /// Appends text that is JSON already.
+    #[inline]
+    pub(crate) fn raw(&mut self, json: &str) -> &mut Self {
+        self.body.extend_from_slice(json.as_bytes());
+        self
+    }
+
+    #[inline]
+    pub(crate) fn value(&mut self, value: &(impl Serialize + ?Sized)) -> &mut Self {
+        serde_json::to_writer(&mut self.body, value).expect("replies have only string keys");
+        self
+    }
+
+    /// Appends the comma before an item or member, unless it is the first.
+    #[inline]
+    pub(crate) fn comma(&mut self) -> &mut Self {
+        if matches!(self.body.last(), Some(b'[' | b'{')) { self } else { self.raw(",") }
+    }
+
+    /// Refuses a reply that has grown too large. It is called after each document.
+    #[inline]
+    pub(crate) fn check_size(&self) -> Result<()> {
+        if self.body.len() > MAX_BYTES {
+            let advice = "ask for fewer documents, or for less of their [_source]";
+            return Err(Error::argument(format!("the reply is over {MAX_BYTES} bytes; {advice}")));
+        }
+        Ok(())
+    }
+
+    /// This reply, indented. Numbers and the order of members stay as they are.
+    #[must_use]
+    pub fn pretty(self) -> Self {
+        let mut body = Vec::with_capacity(2 * self.body.len());
+        let (mut bytes, mut depth) = (self.body.into_iter(), 0usize);
+        while let Some(byte) = bytes.next() {
+            let closes = matches!(byte, b'}' | b']');
+            if byte.is_ascii_whitespace() {
+                continue;
+            }
+            depth -= usize::from(closes);
+            let follows_opening = matches!(body.last(), Some(b'{' | b'['));
+            if closes != follows_opening || body.last() == Some(&b',') {
+                body.push(b'\n');
+                body.resize(body.len() + 2 * depth, b' ');
+            }
+            body.push(byte);
+            match byte {
+                b'{' | b'[' => depth += 1,
+                b':' => body.push(b' '),
+                b'"' => copy_string(&mut bytes, &mut body),
+                _ => {}
+            }
+        }
+        body.push(b'\n');
+        Self { body, ..self }
+    }
+}
+
+/// Copies a string, from after its opening quote.
+fn copy_string(bytes: &mut impl Iterator<Item = u8>, body: &mut Vec<u8>) {
+    while let Some(byte) = bytes.next() {
+        body.push(byte);
+        match byte {
+            b'"' => break,
+            b'\\' => body.extend(bytes.next()),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Reply;
+
+    #[test]
+    fn indenting_changes_only_the_space_between_values() {
+        let mut reply = Reply::new(200);
+        reply.raw(r#"{"z":[ ],"a" :[1.50,{"b":"\\\" ,{"}]}"#);
+        let expected = "{\n  \"z\": [],\n  \"a\": [\n    1.50,\n    {\n      \
+                        \"b\": \"\\\\\\\" ,{\"\n    }\n  ]\n}\n";
+        assert_eq!(String::from_utf8(reply.pretty().body).unwrap(), expected);
+    }
+}

@@ -1,0 +1,73 @@
+//! The member `hits` of a search's reply.
+
+use nostos_engine::{Answer, Hit, Snapshot, Total};
+
+use crate::source::SourceFilter;
+use crate::{Reply, Result};
+
+/// Room for a typical hit, so that the reply seldom has to move.
+const HIT_BYTES: usize = 768;
+
+/// Which hits are shown, and what of each.
+#[derive(Debug)]
+pub(super) struct Page {
+    pub from: usize,
+    pub source: SourceFilter,
+    /// Whether the total is a bare number, as clients for Elasticsearch 6 expect.
+    pub is_total_plain: bool,
+}
+
+impl Page {
+    pub fn write(
+        &self,
+        index: &str,
+        snapshot: &Snapshot,
+        answer: &Answer,
+        reply: &mut Reply,
+    ) -> Result<()> {
+        let hits = answer.hits.get(self.from..).unwrap_or_default();
+        reply.body.reserve(hits.len() * HIT_BYTES);
+        self.write_total(answer.total, reply.raw("{"));
+        reply.comma().raw(r#""max_score":"#).value(&answer.hits.first().map(|best| best.score));
+        reply.raw(r#","hits":["#);
+        for hit in hits {
+            self.write_hit(index, snapshot, hit, reply.comma())?;
+            reply.check_size()?;
+        }
+        reply.raw("]}");
+        Ok(())
+    }
+
+    fn write_total(&self, total: Option<Total>, reply: &mut Reply) {
+        let (count, relation) = match total {
+            Some(Total::Exactly(count)) => (count, r#","relation":"eq"}"#),
+            Some(Total::MoreThan(count)) => (count, r#","relation":"gte"}"#),
+            None => {
+                reply.raw(if self.is_total_plain { r#""total":-1"# } else { "" });
+                return;
+            }
+        };
+        match self.is_total_plain {
+            true => reply.raw(r#""total":"#).value(&count),
+            false => reply.raw(r#""total":{"value":"#).value(&count).raw(relation),
+        };
+    }
+
+    fn write_hit(
+        &self,
+        index: &str,
+        snapshot: &Snapshot,
+        hit: &Hit,
+        reply: &mut Reply,
+    ) -> Result<()> {
+        reply.raw(r#"{"_index":"#).value(index).raw(r#","_id":"#).value(&snapshot.id(hit.doc)?);
+        reply.raw(r#","_score":"#).value(&hit.score);
+        if !self.source.is_off
+            && let Some(source) = snapshot.source(hit.doc)?
+        {
+            self.source.write(&source, reply.raw(r#","_source":"#))?;
+        }
+        reply.raw("}");
+        Ok(())
+    }
+}

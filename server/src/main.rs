@@ -1,0 +1,22 @@
+//! `nostosd`, the Nostos search daemon.
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: snmalloc_rs::SnMalloc = snmalloc_rs::SnMalloc;
+
+fn main() -> ExitCode {
+    let config = nostos_server::Config::parse();
+    let log = tracing_subscriber::fmt().with_target(false).with_writer(std::io::stderr);
+    // A log that no one reads any more must not stop the daemon.
+    log.log_internal_errors(false).init();
+    match nostos_server::run(config) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            tracing::error!("{error}");
+            ExitCode::FAILURE
+        }
+    }
+}
