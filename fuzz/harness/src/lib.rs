@@ -3,4 +3,5 @@
 
 mod fixture;
 pub mod search_box;
+pub mod search_request;
 pub mod segment;
