@@ -19,7 +19,10 @@ impl Put for Vec<u8> {
     #[inline]
     fn put_varint(&mut self, value: u64) {
         debug_assert!(value < 1 << (7 * MAX_VARINT_BYTES));
-        self.write_u64_varint(value).expect("a vector takes every write");
+        match value {
+            ..0x80 => self.push(value as u8),
+            _ => self.write_u64_varint(value).expect("a vector takes every write"),
+        }
     }
 
     fn put_string(&mut self, bytes: &[u8]) {

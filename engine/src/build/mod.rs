@@ -31,7 +31,7 @@ const BUILT: Position = Position { term: 1, index: 1 };
 pub struct BuildOptions {
     /// How many writers share the memory, and how many threads merge. By default, one per core.
     pub threads: usize,
-    /// The memory for documents that are not yet written. The default is 600 MB.
+    /// The memory for documents that are not yet written. The default is 500 MB.
     pub memory_bytes: usize,
     /// The file system.
     pub disk: Arc<dyn Disk>,
@@ -40,7 +40,7 @@ pub struct BuildOptions {
 impl Default for BuildOptions {
     fn default() -> Self {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        Self { threads, memory_bytes: 600_000_000, disk: Arc::new(SystemDisk) }
+        Self { threads, memory_bytes: 250_000_000, disk: Arc::new(SystemDisk) }
     }
 }
 

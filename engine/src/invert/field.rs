@@ -1,30 +1,20 @@
 //! One field's tokens, from their arrival to their postings.
 
 use super::REPLACED;
+use super::sorter::{ChunkSorter, JUMP, Run};
 use super::vocabulary::Vocabulary;
 use crate::analysis::Token;
-use crate::kernels::prefetch;
-use crate::segment::{Length, Occurrence, Scoring, SegmentWriter, TermEncoder};
+use crate::segment::{Length, Scoring, SegmentWriter, Shelf, TermEncoder};
 use crate::{Field, FieldKind, Result, Tokens};
 
 /// The positions left empty between two values of a field, so that no phrase spans them.
 const VALUE_GAP: u32 = 100;
-/// Marks a note that is no term number: its other bits are the position of the next token, which
-/// otherwise follows the one before it.
-const JUMP: u32 = 1 << 31;
 /// Notes are kept in blocks of up to this many, which never move.
 const BLOCK_NOTES: usize = 1 << 20;
+/// About what a token takes once it is encoded, with its share of the sorting.
+const SHELF_BYTES_PER_TOKEN: usize = 4;
 /// Postings are written in stripes of about this size, so that they lie apart from the positions.
 const STRIPE_BYTES: usize = 4 << 20;
-
-/// The notes of one value.
-#[derive(Clone, Copy)]
-struct Run {
-    doc: u32,
-    block: u32,
-    start: u32,
-    end: u32,
-}
 
 pub(super) struct FieldTokens {
     scoring: Scoring,
@@ -32,8 +22,8 @@ pub(super) struct FieldTokens {
     blocks: Vec<Vec<u32>>,
     block_bytes: usize,
     runs: Vec<Run>,
-    /// The documents that have tokens, each with their number.
-    lengths: Vec<(u32, u32)>,
+    /// The documents that have tokens. Until they are placed, an address is their number of arrival.
+    lengths: Vec<Length>,
     tokens: usize,
     /// The last document that had a value, and the position for its next value.
     next_value: (u32, u32),
@@ -67,14 +57,13 @@ impl FieldTokens {
 
     /// What [`write`](Self::write) will take beyond that.
     pub fn finish_memory(&self) -> usize {
-        size_of::<Occurrence>() * self.tokens + 24 * (self.vocabulary.terms.len() + self.runs.len())
+        SHELF_BYTES_PER_TOKEN * self.tokens + 44 * self.vocabulary.terms.len()
     }
 
     /// Each document that has tokens, with the length that it is scored with.
     pub fn scored_lengths(&self) -> impl Iterator<Item = (usize, u32)> {
-        self.lengths
-            .iter()
-            .map(|&(doc, tokens)| (doc as usize, if self.scoring.norms { tokens } else { 1 }))
+        let scored = |tokens| if self.scoring.norms { tokens } else { 1 };
+        self.lengths.iter().map(move |length| (length.address as usize, scored(length.tokens)))
     }
 
     /// Adds a value of `doc`, which is the latest document.
@@ -104,8 +93,8 @@ impl FieldTokens {
         self.runs.push(Run { doc, block: block as u32, start, end: notes.len() as u32 });
         self.tokens += tokens.len();
         match self.lengths.last_mut() {
-            Some((last, length)) if *last == doc => *length += tokens.len() as u32,
-            _ => self.lengths.push((doc, tokens.len() as u32)),
+            Some(last) if last.address == doc => last.tokens += tokens.len() as u32,
+            _ => self.lengths.push(Length { address: doc, tokens: tokens.len() as u32 }),
         }
     }
 
@@ -116,35 +105,37 @@ impl FieldTokens {
         std::mem::replace(&mut self.last_docs[term], doc + 1) == doc + 1
     }
 
-    fn notes(&self, run: &Run) -> &[u32] {
-        &self.blocks[run.block as usize][run.start as usize..run.end as usize]
-    }
-
     /// Writes the field, given each document's address.
-    pub fn write(
-        mut self,
-        name: &str,
-        addresses: &[u32],
-        writer: &mut SegmentWriter,
-    ) -> Result<()> {
-        let lengths = self
-            .lengths
-            .iter()
-            .map(|&(doc, tokens)| Length { address: addresses[doc as usize], tokens });
-        let mut lengths: Vec<_> = lengths.filter(|length| length.address != REPLACED).collect();
-        lengths.sort_unstable_by_key(|length| length.address);
-        self.runs.iter_mut().for_each(|run| run.doc = addresses[run.doc as usize]);
-        self.runs.retain(|run| run.doc != REPLACED);
+    pub fn write(mut self, name: &str, addresses: &[u32], writer: &mut SegmentWriter) -> Result<()> {
+        self.lengths.retain_mut(|length| {
+            length.address = addresses[length.address as usize];
+            length.address != REPLACED
+        });
+        self.runs.retain_mut(|run| {
+            run.doc = addresses[run.doc as usize];
+            run.doc != REPLACED
+        });
+        self.lengths.sort_unstable_by_key(|length| length.address);
+        self.runs.sort_unstable_by_key(|run| (run.doc, run.block, run.start));
+        let terms = self.vocabulary.into_terms();
+        let sorted = terms.sorted();
+        let mut sorter = ChunkSorter::new(self.blocks, &sorted);
 
-        let terms = self.vocabulary.terms.sorted();
-        let (occurrences, ends) = self.invert(&terms);
-        self.blocks = Vec::new();
-        writer.write_field(name, self.scoring, lengths, |layout, bounds, out| {
-            let (mut encoder, mut start) = (TermEncoder::new(layout, bounds), 0);
-            for term in terms.into_iter().map(|term| term as usize) {
-                encoder.push(&occurrences[start..ends[term]]);
-                encoder.end_term(self.vocabulary.terms.get(term));
-                start = ends[term];
+        writer.write_field(name, self.scoring, self.lengths, |layout, bounds, out| {
+            let (mut encoder, mut shelf, mut shelves) = (TermEncoder::new(layout, bounds), Shelf::default(), Vec::new());
+            for runs in self.runs.chunk_by(|a, b| a.doc >> 16 == b.doc >> 16) {
+                shelf.reset(runs[0].doc >> 16);
+                sorter.sort(runs, |term, occurrences| encoder.shelve(term, occurrences, &mut shelf));
+                shelves.push(shelf.clone());
+            }
+            drop((sorter, shelf));
+            let mut next_terms: Vec<u32> = shelves.iter().map(Shelf::next_term).collect();
+            for (&number, term) in sorted.iter().zip(0..) {
+                for (next, shelf) in next_terms.iter_mut().zip(&mut shelves).filter(|(next, _)| **next == term) {
+                    encoder.push_shelved(shelf);
+                    *next = shelf.next_term();
+                }
+                encoder.end_term(terms.get(number as usize));
                 if encoder.stripe.bytes() >= STRIPE_BYTES {
                     out.write(&encoder.stripe)?;
                     encoder.stripe.clear();
@@ -152,39 +143,5 @@ impl FieldTokens {
             }
             out.write(&encoder.stripe)
         })
-    }
-
-    /// All occurrences, in the order of `terms`, and where each term's end.
-    fn invert(&mut self, terms: &[u32]) -> (Vec<Occurrence>, Vec<usize>) {
-        let mut next = vec![0; terms.len()];
-        for run in &self.runs {
-            self.notes(run)
-                .iter()
-                .filter(|&&note| note < JUMP)
-                .for_each(|&term| next[term as usize] += 1);
-        }
-        let mut total = 0;
-        for &term in terms {
-            total += std::mem::replace(&mut next[term as usize], total);
-        }
-        self.runs.sort_by_key(|run| run.doc);
-        let mut occurrences = vec![0; total];
-        for (index, run) in self.runs.iter().enumerate() {
-            if let Some(ahead) = self.runs.get(index + 8) {
-                self.notes(ahead).chunks(16).take(4).for_each(|line| prefetch(line.as_ptr()));
-            }
-            let mut occurrence = u64::from(run.doc) << 32;
-            for &note in self.notes(run) {
-                if note >= JUMP {
-                    occurrence = u64::from(run.doc) << 32 | u64::from(note - JUMP);
-                    continue;
-                }
-                let next = &mut next[note as usize];
-                occurrences[*next] = occurrence;
-                *next += 1;
-                occurrence += 1;
-            }
-        }
-        (occurrences, next)
     }
 }

@@ -1,9 +1,10 @@
 //! Turns documents into a segment, in memory.
 //!
 //! While documents arrive, each field only notes its tokens' term numbers. At the end the documents
-//! are ordered, and one counting sort per field turns those notes into postings.
+//! are ordered, and a counting sort per field and chunk turns those notes into postings.
 
 mod field;
+mod sorter;
 mod vocabulary;
 
 use foldhash::HashMap;

@@ -22,6 +22,10 @@ impl Vocabulary {
         self.terms.memory() + 40 * (self.short.capacity() + self.long.capacity()) + self.long_bytes
     }
 
+    pub fn into_terms(self) -> Strings {
+        self.terms
+    }
+
     /// The number of a token of `bytes`, which goes on for sixteen bytes after it.
     #[inline(always)]
     pub fn number(&mut self, bytes: &[u8], token: &Token) -> u32 {

@@ -24,6 +24,7 @@ pub(crate) use buffers::{Batch, Bitmap, Candidates, Lanes, PADDING, Padded, pref
 pub(crate) use emit::{CellMask, Partner, Sweep};
 pub(crate) use frequency::Spans;
 pub(crate) use phrase::Matches;
+pub(crate) use probe::Windows;
 pub(crate) use score::{Bound, CellSums, Effect, FRACTION_BITS, Leaf};
 pub(crate) use sets::{Intersection, SetAlgebra};
 pub use table::InstructionSet;

@@ -12,9 +12,6 @@ use crate::segment::CHUNK_CELLS;
 pub(crate) const FRACTION_BITS: u32 = 18;
 const _: () = assert!((crate::Query::MAX_TERMS as u64) << FRACTION_BITS <= 1 << 31);
 
-/// Marks a candidate or a cell that no threshold admits.
-const DROPPED: u32 = u32::MAX;
-
 /// An upper bound on what one clause adds to the documents of a chunk.
 #[derive(Clone, Copy)]
 pub(crate) struct Bound<'a> {
@@ -92,20 +89,26 @@ pub(super) fn cells_reaching<V: Vector>(
     mask
 }
 
-/// Starts each candidate at the sum of `bounds`.
+/// Starts each candidate at the sum of `bounds`, and keeps those that reach `threshold`.
 #[inline(always)]
-pub(super) fn begin<V: Vector>(candidates: &mut Candidates, bounds: &[Bound]) {
+pub(super) fn begin<V: Vector>(candidates: &mut Candidates, bounds: &[Bound], threshold: i32) {
+    let mut len = 0;
     for index in (0..candidates.batch.len).step_by(16) {
         let (entries, mut sum) = (V::load(candidates.batch.entries.at(index)), V::splat(0));
         for bound in bounds {
             sum = sum + bound.of_entries(entries);
         }
-        sum.store(candidates.whole.at_mut(index));
+        let kept = sum.at_least(V::splat(threshold as u32)) & filled(candidates.batch.len - index);
+        entries.compress(kept, candidates.batch.entries.at_mut(len));
+        sum.compress(kept, candidates.whole.at_mut(len));
         V::splat(0).store(candidates.fraction.at_mut(index));
+        len += kept.count_ones() as usize;
     }
+    candidates.batch.len = len;
 }
 
 /// What scores a term or a phrase in one chunk.
+#[derive(Clone, Copy)]
 pub(crate) struct Leaf<'a> {
     pub weight: f32,
     /// How many times the query has this leaf.
@@ -121,42 +124,49 @@ pub(crate) enum Effect {
     Add,
     /// Does the same, and drops the candidates whose tf is 0.
     Require,
-    /// Drops the candidates that it would leave below this threshold, and changes no other.
-    Try(i32),
+    /// Only drops the candidates that adding it would drop.
+    Try,
 }
 
-/// Scores one leaf, given each candidate's tf. Dropped candidates stay until the next [`prune`].
+/// Scores one leaf, given each candidate's tf, and keeps those that can still reach `threshold`.
 #[inline(always)]
-pub(super) fn score<V: Vector>(
-    candidates: &mut Candidates,
-    tfs: &Lanes,
-    leaf: &Leaf,
-    bound: &Bound,
-    effect: Effect,
-) {
-    let (one, weight, times) = (V::float(1.0), V::float(leaf.weight), V::splat(leaf.times));
-    let Saturation { k1, b, average_length } = leaf.saturation;
-    let least_tf = V::splat((effect == Effect::Require).into());
-    for index in (0..candidates.batch.len).step_by(16) {
-        let (entries, tf) = (V::load(candidates.batch.entries.at(index)), V::load(tfs.at(index)));
-        let absent = !tf.at_least(V::splat(1)) | !filled(candidates.batch.len - index);
-        let length = decode_lengths(length_bytes(&leaf.lengths, entries.places(), absent));
+pub(super) fn score<V: Vector>(candidates: &mut Candidates, tfs: &Lanes, leaf: &Leaf, bound: &Bound, effect: Effect, threshold: i32) {
+    let (leaf, bound, total, mut len) = (*leaf, *bound, candidates.batch.len, 0);
+    let Candidates { batch, whole: wholes, fraction: fractions } = candidates;
+    for index in (0..total).step_by(16) {
+        let (entries, tf) = (V::load(batch.entries.at(index)), V::load(tfs.at(index)));
+        let (whole, fraction) = (V::load(wholes.at(index)), V::load(fractions.at(index)));
+        let (mut new_whole, mut new_fraction) = (whole - bound.of_entries(entries), fraction);
+        let present = tf.at_least(V::splat(1)) & filled(total - index);
+        if present != 0 {
+            let score = leaf.scores(entries.places(), tf, present);
+            let (whole, times) = (score.to_int(), V::splat(leaf.times));
+            let fraction = score.fsub(whole.to_float()).fmul(V::float((1 << FRACTION_BITS) as f32));
+            new_whole = new_whole + whole * times;
+            new_fraction = new_fraction + fraction.to_int() * times;
+        }
+        let allowed = if effect == Effect::Require { present } else { filled(total - index) };
+        let kept = new_whole.at_least(V::splat(threshold as u32)) & allowed;
+        let (whole, fraction) = if effect == Effect::Try { (whole, fraction) } else { (new_whole, new_fraction) };
+        entries.compress(kept, batch.entries.at_mut(len));
+        whole.compress(kept, wholes.at_mut(len));
+        fraction.compress(kept, fractions.at_mut(len));
+        len += kept.count_ones() as usize;
+    }
+    batch.len = len;
+}
+
+impl Leaf<'_> {
+    /// Lucene's expression, operation for operation. It is 0 where `tf` is.
+    #[inline(always)]
+    fn scores<V: Vector>(&self, places: V, tf: V, present: u16) -> V {
+        let (one, weight) = (V::float(1.0), V::float(self.weight));
+        let Saturation { k1, b, average_length } = self.saturation;
+        let length = decode_lengths(length_bytes(&self.lengths, places, !present));
         let relative = V::float(b).fmul(length).fdiv(V::float(average_length));
         let inverse = one.fdiv(V::float(k1).fmul(V::float(1.0 - b).fadd(relative)));
         let score = weight.fsub(weight.fdiv(one.fadd(tf.to_float().fmul(inverse))));
-        let score = tf.if_less(V::splat(1), V::splat(0), score);
-
-        let (whole, before) = (score.to_int(), V::load(candidates.whole.at(index)));
-        let after = before - bound.of_entries(entries) + whole * times;
-        let stored = if let Effect::Try(threshold) = effect {
-            after.if_less(V::splat(threshold as u32), V::splat(DROPPED), before)
-        } else {
-            let fraction = score.fsub(whole.to_float()).fmul(V::float((1 << FRACTION_BITS) as f32));
-            let sum = V::load(candidates.fraction.at(index)) + fraction.to_int() * times;
-            sum.store(candidates.fraction.at_mut(index));
-            tf.if_less(least_tf, V::splat(DROPPED), after)
-        };
-        stored.store(candidates.whole.at_mut(index));
+        tf.if_less(V::splat(1), V::splat(0), score)
     }
 }
 
@@ -175,7 +185,9 @@ fn length_bytes<V: Vector>(lengths: &LengthBytes, places: V, absent: u16) -> V {
     if shared.equals(V::splat(0)) & !absent == 0 {
         return shared;
     }
-    shared.if_less(V::splat(1), V::gather(bytes, places) & V::splat(0xff), shared)
+    // The lanes that need nothing all read the first byte, which spares their cache lines.
+    let own = V::gather(bytes, shared.if_less(V::splat(1), places, V::splat(0)));
+    shared.if_less(V::splat(1), own & V::splat(0xff), shared)
 }
 
 /// `bm25::byte_length` as floats. The code of a long length is a float's exponent and first three

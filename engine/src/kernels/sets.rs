@@ -1,6 +1,6 @@
 //! Intersections, differences and unions of one chunk's sets, each by its cheapest kernels.
 
-use super::{Batch, Bitmap, DocSet, InstructionSet, Kernels, Kind, Lanes, Padded, Partner, Sweep};
+use super::{Batch, Bitmap, DocSet, InstructionSet, Kernels, Kind, Padded, Partner, Sweep, Windows};
 
 /// A union of up to this many documents is sorted into an array, which is quicker to walk than a
 /// bitmap that is nearly empty.
@@ -9,7 +9,7 @@ const MAX_SORTED_UNION: u32 = 256;
 pub(crate) struct SetAlgebra {
     pub kernels: &'static Kernels,
     batch: Batch,
-    scratch: Lanes,
+    windows: Windows,
 }
 
 impl Default for SetAlgebra {
@@ -17,7 +17,7 @@ impl Default for SetAlgebra {
         Self {
             kernels: InstructionSet::selected().kernels(),
             batch: Batch::default(),
-            scratch: Lanes::default(),
+            windows: Windows::default(),
         }
     }
 }
@@ -38,7 +38,7 @@ impl Intersection<'_> {
         sweep: &mut Sweep,
         limit: usize,
         out: &mut Batch,
-        scratch: &mut Lanes,
+        windows: &mut Windows,
     ) {
         let tests =
             self.all.iter().map(|set| (set, true)).chain(self.none.iter().map(|set| (set, false)));
@@ -50,7 +50,7 @@ impl Intersection<'_> {
             if out.len == 0 {
                 return;
             }
-            kernels.filter(set, members, out, scratch);
+            kernels.filter(set, members, out, windows);
         }
     }
 }
@@ -60,14 +60,20 @@ impl SetAlgebra {
     #[inline]
     pub fn filter(&mut self, set: &DocSet, members: bool, batch: &mut Batch) {
         if batch.len > 0 {
-            self.kernels.filter(set, members, batch, &mut self.scratch);
+            self.kernels.filter(set, members, batch, &mut self.windows);
         }
+    }
+
+    /// Writes `rank in set << 16 | index in batch` for each entry that is in `set`.
+    #[inline]
+    pub fn probe(&mut self, set: &DocSet, batch: &Batch, hits: &mut Batch) {
+        self.kernels.probe(set, batch, hits, &mut self.windows);
     }
 
     /// Fills `out` from about `limit` more documents of the lead, each tagged with its rank there.
     #[inline]
     pub fn next(&mut self, sets: Intersection, sweep: &mut Sweep, limit: usize, out: &mut Batch) {
-        sets.next(self.kernels, sweep, limit, out, &mut self.scratch);
+        sets.next(self.kernels, sweep, limit, out, &mut self.windows);
     }
 
     #[inline]
@@ -96,7 +102,7 @@ impl SetAlgebra {
         }
         let (mut sweep, mut count) = (Sweep::new(lead), 0);
         while !sweep.done {
-            sets.next(self.kernels, &mut sweep, Batch::LIMIT, &mut self.batch, &mut self.scratch);
+            sets.next(self.kernels, &mut sweep, Batch::LIMIT, &mut self.batch, &mut self.windows);
             count += self.batch.len as u32;
         }
         count
@@ -112,7 +118,7 @@ impl SetAlgebra {
     pub fn count_members(&mut self, set: &DocSet, entries: &[u32]) -> u32 {
         self.batch.len = entries.len();
         self.batch.entries.first_mut(entries.len()).copy_from_slice(entries);
-        self.kernels.filter(set, true, &mut self.batch, &mut self.scratch);
+        self.kernels.filter(set, true, &mut self.batch, &mut self.windows);
         self.batch.len as u32
     }
 

@@ -4,9 +4,9 @@ use super::plan::Plan;
 use super::tree::{Node, Scorer};
 use crate::kernels::{Bound, Container, Kind};
 
-/// Added to a bound for each unit of its byte, relative to the weight. It covers the rounding of
-/// the score's `f32` expression, of the stored byte, and of the line below.
-const MARGIN: f32 = 5e-7;
+/// What is added to a bound, relative to the weight. It covers the rounding of the score's `f32`
+/// expression, of the stored byte, and of the line below.
+const MARGIN: f32 = 2e-6;
 
 impl<'a> Plan<'a> {
     /// `None` if the node matches nothing in the chunk.
@@ -55,14 +55,10 @@ impl<'a> Plan<'a> {
     ) -> Bound<'a> {
         let weight = scorer.weight * self.scale * scorer.times as f32;
         let (slope, base) = match scorer.field.drifts[chunk] {
-            1.0 => (1.0, 0),
-            drift => {
-                let (slope, base) =
-                    line_above(drift, f32::from(container.max_bound.max(1)) / 255.0);
-                (slope, (weight * base) as i32)
-            }
+            1.0 => (1.0, 0.0),
+            drift => line_above(drift, f32::from(container.max_bound.max(1)) / 255.0),
         };
-        let slope = (weight * (slope * (1.0 / 255.0) + MARGIN)) as i32 + 1;
+        let [slope, base] = [slope * (1.0 / 255.0), base + MARGIN].map(|share| ceiling(weight * share));
         let cells = (container.set.kind != Kind::Array).then_some(container.set.body);
         Bound {
             max: i32::from(container.max_bound) * slope + base,
@@ -82,4 +78,11 @@ fn line_above(drift: f32, top: f32) -> (f32, f32) {
     let chord = drift * inverse;
     let slope = if drift > 1.0 { chord * inverse } else { chord };
     (slope, (chord - slope) * top)
+}
+
+/// An integer just above a number from 0 to 2^31, read off the bits of a sum that has no room
+/// for a fraction. A cast would also have to test for what is out of range.
+#[inline(always)]
+fn ceiling(value: f32) -> i32 {
+    (f64::from(value) + (1_u64 << 52) as f64).to_bits() as i32 + 1
 }

@@ -41,7 +41,8 @@ impl<'a> Evaluator<'_, 'a> {
             if sets.all.is_empty() {
                 return Ok(0);
             }
-            this.add_vetoes(&root.excluded, chunk, &mut sets.none);
+            this.plan.prefetch(root.optional.iter(), chunk + 1, false);
+this.add_vetoes(&root.excluded, chunk, &mut sets.none);
             Ok(this.scratch.sets.count_union(&mut sets.all, &sets.none, buffer))
         })
     }
@@ -88,7 +89,8 @@ impl<'a> Evaluator<'_, 'a> {
         if !required.iter().all(|node| plan.gates(node, chunk, &mut sets.all)) {
             return Ok(0);
         }
-        self.add_vetoes(group.map_or(&[], |group| &group.excluded), chunk, &mut sets.none);
+        plan.prefetch(required.iter(), chunk + 1, false);
+self.add_vetoes(group.map_or(&[], |group| &group.excluded), chunk, &mut sets.none);
         // Sets alone settle a group of terms. Any other is checked batch by batch.
         let unsettled = group.filter(|group| {
             group.minimum > 0 || !all_terms(required) || !all_terms(&group.excluded)

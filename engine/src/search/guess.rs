@@ -62,8 +62,9 @@ impl Evaluator<'_, '_> {
             }
         }
         let byte = nth_largest(&mut bytes, low, high).checked_sub(if drifted { 2 } else { 1 })?;
+        // Just above the byte, so that the cells whose bound it is are skipped.
         let weight = term.scorer.weight * term.scorer.times as f32;
-        (byte > 0).then(|| weight * (f32::from(byte) - 0.001) / 255.0)
+        (byte > 0).then(|| weight * (f32::from(byte) + 0.002) / 255.0)
     }
 }
 

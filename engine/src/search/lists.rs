@@ -1,8 +1,11 @@
 //! The posting lists of a query's terms, across all segments.
+//!
+//! Each stage runs for all terms before the next starts, so that their reads overlap. Postings are
+//! not touched at all if the dictionaries settle the query.
 
 use crate::kernels::{Container, SetAlgebra};
-use crate::segment::TermEntry;
-use crate::snapshot::FieldView;
+use crate::segment::{Dictionary, TermEntry};
+use crate::snapshot::{FieldView, Part};
 use crate::{Result, Snapshot};
 
 /// One term's postings.
@@ -14,66 +17,79 @@ pub(super) struct List {
     pub docs: u64,
 }
 
-/// Terms are all looked up before any is loaded, so that their postings come from memory together,
-/// and not at all if the dictionaries settle the query.
+/// A term of the query.
+pub(super) struct Word<'a> {
+    pub field: Option<&'a FieldView>,
+    pub text: &'a str,
+    pub list: List,
+}
+
+impl<'a> Word<'a> {
+    pub fn new(field: Option<&'a FieldView>, text: &'a str) -> Self {
+        Self { field, text, list: List { slots_at: 0, docs: 0 } }
+    }
+}
+
+/// One word in one segment.
+struct Lookup<'a> {
+    word: usize,
+    part: &'a Part,
+    terms: &'a Dictionary<TermEntry>,
+    block: u32,
+    /// It has no documents until it is found, or if all are deleted.
+    entry: TermEntry,
+}
+
 pub(super) struct Lists<'a> {
-    /// Each entry after its list's first slot and its part's number.
-    entries: Vec<(usize, usize, TermEntry)>,
-    /// For each list and chunk, an index into `containers`, or one past any.
+    lookups: Vec<Lookup<'a>>,
+    chunks: usize,
+    /// For each word and chunk, an index into `containers`, or one past any.
     slots: Vec<u32>,
-    slots_needed: usize,
     containers: Vec<Container<'a>>,
 }
 
 impl<'a> Lists<'a> {
-    pub fn new() -> Self {
-        Self {
-            entries: Vec::with_capacity(16),
-            slots: Vec::new(),
-            slots_needed: 0,
-            containers: Vec::new(),
-        }
-    }
-
-    /// The list of a term that some live document holds.
-    pub fn look_up(
-        &mut self,
-        snapshot: &Snapshot,
-        field: &FieldView,
-        term: &str,
-        sets: &mut SetAlgebra,
-    ) -> Result<Option<List>> {
-        let mut list = List { slots_at: self.slots_needed, docs: 0 };
-        for (number, terms) in &field.terms {
-            let (part, file) = (&snapshot.parts[*number], &snapshot.parts[*number].segment.file);
-            let Some((_, entry)) = terms.get(file, term.as_bytes())? else { continue };
-            (0..entry.postings.len.div_ceil(64).min(4))
-                .for_each(|line| file.prefetch(entry.postings.start.wrapping_add(64 * line)));
-            let deleted = match part.deletions.len() {
-                0 => 0,
-                _ => part.deletions.count_term(&part.segment, &entry, sets)?,
-            };
-            if entry.docs > deleted {
-                list.docs += u64::from(entry.docs - deleted);
-                self.entries.push((list.slots_at, *number, entry));
+    /// Gives each word its list.
+    pub fn look_up(snapshot: &'a Snapshot, words: &mut [Word<'a>], sets: &mut SetAlgebra) -> Result<Self> {
+        let (mut lookups, chunks) = (Vec::with_capacity(words.len() * snapshot.parts.len()), snapshot.chunks.len());
+        for (word, Word { field, text, .. }) in words.iter().enumerate() {
+            for (part, terms) in field.map_or(&[][..], |field| &field.terms) {
+                let part = &snapshot.parts[*part];
+                if let Some(block) = terms.block_of(&part.segment.file, text.as_bytes())? {
+                    lookups.push(Lookup { word, part, terms, block, entry: TermEntry::default() });
+                }
             }
         }
-        self.slots_needed += if list.docs > 0 { snapshot.chunks.len() } else { 0 };
-        Ok((list.docs > 0).then_some(list))
+        for Lookup { part, terms, block, .. } in &lookups {
+            terms.prefetch(&part.segment.file, *block)?;
+        }
+        for Lookup { word, part, terms, block, entry } in &mut lookups {
+            let (word, slots_at, file) = (&mut words[*word], *word * chunks, &part.segment.file);
+            let Some((_, found)) = terms.get_in(file, *block, word.text.as_bytes())? else { continue };
+            (0..4).for_each(|line| file.prefetch(found.postings.start.wrapping_add(found.postings.len.min(64 * line))));
+            let deleted = match part.deletions.len() {
+                0 => 0,
+                _ => part.deletions.count_term(&part.segment, &found, sets)?,
+            };
+            if found.docs > deleted {
+                word.list = List { slots_at, docs: word.list.docs + u64::from(found.docs - deleted) };
+                *entry = found;
+            }
+        }
+        lookups.retain(|lookup| lookup.entry.docs > 0);
+        Ok(Self { lookups, chunks, slots: Vec::new(), containers: Vec::new() })
     }
 
     /// Reads the headers of all lists.
-    pub fn load(&mut self, snapshot: &'a Snapshot) -> Result<()> {
-        self.slots = vec![u32::MAX; self.slots_needed];
-        let most = |&(_, part, entry): &(_, usize, TermEntry)| {
-            snapshot.parts[part].segment.chunks().len().min(entry.docs as usize)
-        };
-        self.containers = Vec::with_capacity(self.entries.iter().map(most).sum());
-        for (slots_at, part, entry) in &self.entries {
-            let part = &snapshot.parts[*part];
+    pub fn load(&mut self) -> Result<()> {
+        let most = |lookup: &Lookup| lookup.part.segment.chunks().len().min(lookup.entry.docs as usize);
+        self.containers = Vec::with_capacity(self.lookups.iter().map(most).sum());
+        self.slots = vec![u32::MAX; self.lookups.last().map_or(0, |last| (last.word + 1) * self.chunks)];
+        for Lookup { word, part, entry, .. } in &self.lookups {
+            let slots = &mut self.slots[word * self.chunks + part.first_chunk..];
             let mut containers = part.segment.containers(entry)?;
             while let Some((chunk, container)) = containers.next()? {
-                self.slots[slots_at + part.first_chunk + chunk] = self.containers.len() as u32;
+                slots[chunk] = self.containers.len() as u32;
                 self.containers.push(container);
             }
         }

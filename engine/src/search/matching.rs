@@ -27,6 +27,29 @@ impl<'a> Plan<'a> {
         }
     }
 
+    /// Starts loading what a walk over `nodes` reads first in `chunk`, if there is such a chunk.
+    #[inline]
+    pub fn prefetch<'n>(&self, nodes: impl Iterator<Item = &'n Node<'n>>, chunk: usize, bounds: bool) {
+        if chunk >= self.snapshot.chunks.len() {
+            return;
+        }
+        let (mut lead_len, mut left) = (None, 3);
+        let mut prefetch = |list| {
+            match (self.lists.get(list, chunk), lead_len) {
+                (Some(container), _) => container.set.prefetch(*lead_len.get_or_insert(container.set.len), bounds),
+                (None, None) => return false,
+                (None, Some(_)) => {}
+            }
+            left -= 1;
+            left > 0
+        };
+        nodes.into_iter().all(|node| match node {
+            Node::Term(term) => prefetch(term.list),
+            Node::Phrase(phrase) => phrase.words.iter().all(|&(list, _)| prefetch(list)),
+            Node::All(_) | Node::Group(_) => false,
+        });
+    }
+
     /// Adds a *cover* of `node`: sets that between them hold all of its matches. False if that
     /// takes the whole chunk.
     pub fn cover(&self, node: &Node<'a>, chunk: usize, sets: &mut Vec<DocSet<'a>>) -> bool {

@@ -109,7 +109,7 @@ impl Snapshot {
         if let (0, Some(count)) = (options.limit, known) {
             return Ok((Vec::new(), count));
         }
-        plan.lists.load(self)?;
+        plan.lists.load()?;
         let (mut evaluator, most) =
             (Evaluator { plan: &plan, scratch }, options.count_up_to.unwrap_or(0));
         let count = match known {

@@ -45,7 +45,7 @@ impl<'a> Evaluator<'_, 'a> {
                           spans: &mut Spans|
          -> Result<Padded> {
             if ranked.is_none() {
-                kernels.probe(&container.set, batch, hits);
+                sets.probe(&container.set, batch, hits);
             }
             kernels.spans(container, ranked.unwrap_or(hits), spans);
             let positions = container.positions(file)?;

@@ -1,10 +1,9 @@
 //! Compiles a query against a snapshot: looks its terms up, weighs them, and picks the fixed point.
 
-use super::lists::{List, Lists};
+use super::lists::{List, Lists, Word};
 use super::tree::{Group, Node, Phrase, Scorer, Term};
 use crate::bm25::idf;
 use crate::kernels::SetAlgebra;
-use crate::snapshot::FieldView;
 use crate::{Bool, Error, Query, Result, Snapshot};
 
 /// The weights of a query, once scaled, sum to less than 2 to this power.
@@ -31,10 +30,12 @@ impl<'a> Plan<'a> {
         query: &'a Query,
         sets: &mut SetAlgebra,
     ) -> Result<Option<Self>> {
-        let mut compiler =
-            Compiler { snapshot, sets, lists: Lists::new(), total_weight: 0.0, terms: 0 };
-        let root = compiler.node(query, 1.0, 0)?;
-        let Compiler { lists, total_weight, terms, .. } = compiler;
+        let mut census = Census { snapshot, words: Vec::with_capacity(16), terms: 0 };
+        census.visit(query, 0)?;
+        let Census { mut words, terms, .. } = census;
+        let lists = Lists::look_up(snapshot, &mut words, sets)?;
+        let mut compiler = Compiler { words: &words, total_weight: 0.0 };
+        let (root, total_weight) = (compiler.node(query, 1.0), compiler.total_weight);
         if total_weight.is_nan() || total_weight >= WEIGHT_RANGE[1] {
             return Err(Error::InvalidQuery(format!(
                 "the boosts make scores of {:e} or more",
@@ -75,133 +76,114 @@ impl<'a> Plan<'a> {
     }
 }
 
-struct Compiler<'a, 's> {
+/// Checks a query against the limits, and lists its terms.
+struct Census<'a> {
     snapshot: &'a Snapshot,
-    sets: &'s mut SetAlgebra,
-    lists: Lists<'a>,
-    /// The sum over all leaves whose terms exist, in the query's order. It depends on the live
-    /// documents alone, so every layout of them is scored in the same fixed point.
-    total_weight: f64,
+    words: Vec<Word<'a>>,
     terms: usize,
 }
 
-impl<'a> Compiler<'a, '_> {
-    fn node(&mut self, query: &'a Query, boost: f32, depth: usize) -> Result<Option<Node<'a>>> {
+impl<'a> Census<'a> {
+    fn visit(&mut self, query: &'a Query, depth: usize) -> Result<()> {
+        let refuse = |reason| Err(Error::InvalidQuery(reason));
         if depth > Query::MAX_DEPTH {
-            return Err(Error::InvalidQuery(format!(
-                "the query nests deeper than {} levels",
-                Query::MAX_DEPTH
-            )));
+            return refuse(format!("the query nests deeper than {} levels", Query::MAX_DEPTH));
         }
         match query {
-            Query::All => self.all(boost).map(Some),
-            Query::Nothing => Ok(None),
-            Query::Term { field, term } => self.term(field, term, boost),
-            Query::Phrase { field, terms } => self.phrase(field, terms, boost),
-            Query::Bool(clauses) => self.group(clauses, boost, depth + 1),
-            Query::Boost { query, boost: factor } if factor.is_finite() && *factor >= 0.0 => {
-                self.node(query, boost * factor.abs(), depth + 1)
+            Query::All => self.terms += 1,
+            Query::Nothing => {}
+            Query::Term { field, term } => {
+                self.terms += 1;
+                self.words.push(Word::new(self.snapshot.field(field), term));
             }
-            Query::Boost { boost, .. } => {
-                Err(Error::InvalidQuery(format!("the boost {boost} is negative or not finite")))
+            Query::Phrase { terms, .. } if terms.iter().any(|&(position, _)| position > i32::MAX as u32) => {
+                return refuse("a position in a phrase is 2^31 or more".to_owned());
             }
+            Query::Phrase { field, terms } => {
+                let field = self.snapshot.field(field);
+                self.terms += terms.len();
+                self.words.extend(terms.iter().map(|(_, term)| Word::new(field, term)));
+            }
+            Query::Bool(Bool { should, must, filter, must_not, .. }) => {
+                self.terms += usize::from(should.is_empty() && must.is_empty() && filter.is_empty());
+                for queries in [should, must, filter, must_not] {
+                    queries.iter().try_for_each(|query| self.visit(query, depth + 1))?;
+                }
+            }
+            Query::Boost { query, boost } if boost.is_finite() && *boost >= 0.0 => self.visit(query, depth + 1)?,
+            Query::Boost { boost, .. } => return refuse(format!("the boost {boost} is negative or not finite")),
         }
-    }
-
-    fn count_terms(&mut self, terms: usize) -> Result<()> {
-        self.terms += terms;
         if self.terms > Query::MAX_TERMS {
-            return Err(Error::InvalidQuery(format!(
-                "the query has more than {} terms",
-                Query::MAX_TERMS
-            )));
+            return refuse(format!("the query has more than {} terms", Query::MAX_TERMS));
         }
         Ok(())
     }
+}
 
-    fn all(&mut self, score: f32) -> Result<Node<'a>> {
-        self.count_terms(1)?;
+/// Walks a query in the order of the [`Census`]. Each method gives `None` if nothing can match.
+struct Compiler<'a, 'w> {
+    /// The words that are still to come.
+    words: &'w [Word<'a>],
+    /// The sum over all leaves whose terms exist. It depends on the live documents alone, so every
+    /// layout of them is scored in the same fixed point.
+    total_weight: f64,
+}
+
+impl<'a> Compiler<'a, '_> {
+    fn node(&mut self, query: &Query, boost: f32) -> Option<Node<'a>> {
+        match query {
+            Query::All => Some(self.all(boost)),
+            Query::Nothing => None,
+            Query::Term { .. } => self.leaf([0].into_iter(), boost),
+            Query::Phrase { terms, .. } => self.leaf(terms.iter().map(|&(position, _)| position as i32), boost),
+            Query::Bool(clauses) => self.group(clauses, boost),
+            Query::Boost { query, boost: factor } => self.node(query, boost * factor.abs()),
+        }
+    }
+
+    fn all(&mut self, score: f32) -> Node<'a> {
         self.total_weight += f64::from(score);
-        Ok(Node::All(score))
+        Node::All(score)
     }
 
-    fn scorer(
-        &mut self,
-        field: &'a FieldView,
-        lists: impl Iterator<Item = List>,
-        boost: f32,
-    ) -> Scorer<'a> {
-        let weight =
-            boost * lists.map(|list| f64::from(idf(list.docs, field.docs))).sum::<f64>() as f32;
+    /// The term or phrase of the next words.
+    fn leaf(&mut self, positions: impl ExactSizeIterator<Item = i32>, boost: f32) -> Option<Node<'a>> {
+        let words = self.words.split_off(..positions.len())?;
+        let field = words.first()?.field.filter(|_| words.iter().all(|word| word.list.docs > 0))?;
+        let weight = boost * words.iter().map(|word| f64::from(idf(word.list.docs, field.docs))).sum::<f64>() as f32;
         self.total_weight += f64::from(weight);
-        Scorer { field, weight, times: 1 }
-    }
-
-    fn term(&mut self, field: &str, text: &'a str, boost: f32) -> Result<Option<Node<'a>>> {
-        self.count_terms(1)?;
-        let Some(field) = self.snapshot.field(field) else { return Ok(None) };
-        let list = self.lists.look_up(self.snapshot, field, text, self.sets)?;
-        Ok(list.map(|list| {
-            Node::Term(Term { text, list, scorer: self.scorer(field, [list].into_iter(), boost) })
-        }))
-    }
-
-    fn phrase(
-        &mut self,
-        field: &str,
-        terms: &'a [(u32, String)],
-        boost: f32,
-    ) -> Result<Option<Node<'a>>> {
-        match terms {
-            [] => return Ok(None),
-            [(_, only)] => return self.term(field, only, boost),
-            _ => self.count_terms(terms.len())?,
+        let scorer = Scorer { field, weight, times: 1 };
+        if let [Word { text, list, .. }] = *words {
+            return Some(Node::Term(Term { text, list, scorer }));
         }
-        let Some(field) = self.snapshot.field(field) else { return Ok(None) };
-        let mut words = Vec::with_capacity(terms.len());
-        for (position, term) in terms {
-            let position = i32::try_from(*position).map_err(|_| {
-                Error::InvalidQuery(format!("the position {position} is 2^31 or more"))
-            })?;
-            let Some(list) = self.lists.look_up(self.snapshot, field, term, self.sets)? else {
-                return Ok(None);
-            };
-            words.push((list, position));
-        }
-        let scorer = self.scorer(field, words.iter().map(|word| word.0), boost);
+        let mut words: Vec<(List, i32)> = words.iter().map(|word| word.list).zip(positions).collect();
         words.sort_unstable_by_key(|(list, _)| list.docs);
         let origin = words[0].1;
         words.iter_mut().for_each(|(_, position)| *position -= origin);
-        Ok(Some(Node::Phrase(Phrase { words, scorer })))
+        Some(Node::Phrase(Phrase { words, scorer }))
     }
 
-    fn group(&mut self, clauses: &'a Bool, boost: f32, depth: usize) -> Result<Option<Node<'a>>> {
+    fn group(&mut self, clauses: &Bool, boost: f32) -> Option<Node<'a>> {
         let Bool { must, filter, should, must_not, minimum_should_match } = clauses;
         let unconstrained = must.is_empty() && filter.is_empty();
-        let minimum =
-            (*minimum_should_match as usize).max((unconstrained && !should.is_empty()).into());
-        let (required, optional) =
-            (Vec::with_capacity(must.len() + filter.len()), Vec::with_capacity(should.len()));
-        let (mut group, mut possible) =
-            (Group { required, optional, minimum, excluded: Vec::new() }, true);
+        let minimum = (*minimum_should_match as usize).max((unconstrained && !should.is_empty()).into());
+        let (required, optional) = (Vec::with_capacity(must.len() + filter.len()), Vec::with_capacity(should.len()));
+        let (mut group, mut possible) = (Group { required, optional, minimum, excluded: Vec::new() }, true);
         for query in should {
-            self.node(query, boost, depth)?.into_iter().for_each(|node| group.allow(node));
+            self.node(query, boost).into_iter().for_each(|node| group.allow(node));
         }
-        // The rest is compiled even if nothing can match, so that errors and weights stay the same.
-        for (query, boost) in
-            must.iter().map(|query| (query, boost)).chain(filter.iter().map(|query| (query, 0.0)))
-        {
-            match self.node(query, boost, depth)? {
+        for (query, boost) in must.iter().map(|query| (query, boost)).chain(filter.iter().map(|query| (query, 0.0))) {
+            match self.node(query, boost) {
                 Some(node) => group.require(node),
                 None => possible = false,
             }
         }
         for query in must_not {
-            self.node(query, 0.0, depth)?.into_iter().for_each(|node| group.exclude(node));
+            self.node(query, 0.0).into_iter().for_each(|node| group.exclude(node));
         }
         if unconstrained && should.is_empty() {
-            group.require(self.all(if must_not.is_empty() { boost } else { 0.0 })?);
+            group.require(self.all(if must_not.is_empty() { boost } else { 0.0 }));
         }
-        Ok(if possible { group.finish() } else { None })
+        possible.then(|| group.finish())?
     }
 }

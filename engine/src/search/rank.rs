@@ -134,6 +134,7 @@ impl<'p, 'a> Ranker<'p, 'a> {
             };
             for chunk in 0..plan.snapshot.chunks.len() {
                 if self.bound_clauses(&pass, chunk, &mut clauses) {
+plan.prefetch(lead.into_iter().chain(&root.required).chain(pass.optional), chunk + 1, true);
                     self.chunk(&pass, &clauses, &mut gates, &mut buffer, &mut candidates)?;
                 }
             }
@@ -263,20 +264,15 @@ impl<'p, 'a> Ranker<'p, 'a> {
             return Ok(());
         }
         let kernels = self.evaluator.scratch.sets.kernels;
-        kernels.begin(candidates, &clauses.bounds);
-        if threshold > 0 && lead.kind == Kind::Array && clauses.bounds.len() > 1 {
-            kernels.prune(candidates, threshold);
-        }
-        for (node, bound) in clauses.nodes.iter().zip(&clauses.bounds) {
+        kernels.begin(candidates, &clauses.bounds, threshold);
+for (node, bound) in clauses.nodes.iter().zip(&clauses.bounds) {
             if candidates.batch.len == 0 {
                 break;
             }
             self.evaluator.score(
                 node,
                 Step { chunk: clauses.chunk, bound, lead: Some(lead), threshold },
-                candidates,
-            )?;
-            kernels.prune(candidates, threshold);
+                candidates)?;
         }
         Ok(())
     }

@@ -36,8 +36,8 @@ fn scatter(indexes: impl Iterator<Item = u32>, values: &Lanes, len: usize, out: 
 }
 
 impl<'a> Evaluator<'_, 'a> {
-    /// Replaces the bound of `node` by its score. Candidates that this rules out are marked, or
-    /// left for the caller to find: a required group is not checked here.
+    /// Replaces the bound of `node` by its score, and keeps the candidates that can still reach the
+    /// threshold. Whether they match a required group is left for the caller to check.
     #[inline]
     pub fn score(
         &mut self,
@@ -59,6 +59,7 @@ impl<'a> Evaluator<'_, 'a> {
                 (0..candidates.batch.len).for_each(|index| {
                     candidates.add(index, (scaled as i32 - step.bound.max) as u32, fraction)
                 });
+                self.scratch.sets.kernels.prune(candidates, step.threshold);
                 Ok(())
             }
             Node::Group(group) => self.score_group(group, step, candidates),
@@ -91,7 +92,7 @@ impl<'a> Evaluator<'_, 'a> {
         let ranked: &Batch = if step.is_lead(container) {
             batch
         } else {
-            kernels.probe(&container.set, batch, hits);
+            sets.probe(&container.set, batch, hits);
             hits
         };
         if ranked.len > 0 {
@@ -103,7 +104,7 @@ impl<'a> Evaluator<'_, 'a> {
             scatter(ranked.entries().iter().map(|hit| hit & 0xffff), &spans.tfs, batch.len, tfs);
             tfs
         };
-        kernels.score(candidates, tfs, &leaf, step.bound, effect);
+        kernels.score(candidates, tfs, &leaf, step.bound, effect, step.threshold);
         Ok(())
     }
 
@@ -118,14 +119,10 @@ impl<'a> Evaluator<'_, 'a> {
         if gated && step.threshold > 0 {
             // A word's tf is cheaper to read than its positions, and the phrase's is no higher.
             for container in words.clone().take(2) {
-                self.score_tfs(
-                    container,
-                    &phrase.scorer,
-                    step,
-                    Effect::Try(step.threshold),
-                    candidates,
-                )?;
-                kernels.prune(candidates, step.threshold);
+                self.score_tfs(container, &phrase.scorer, step, Effect::Try, candidates)?;
+                if candidates.batch.len == 0 {
+                    return Ok(());
+                }
             }
         }
         let mut matching = self.scratch.batches.take();
@@ -156,7 +153,7 @@ impl<'a> Evaluator<'_, 'a> {
                 tfs,
                 &leaf,
                 step.bound,
-                if gated { Effect::Require } else { Effect::Add },
+                if gated { Effect::Require } else { Effect::Add }, step.threshold,
             );
         }
         self.scratch.batches.give(matching);
@@ -175,7 +172,7 @@ impl<'a> Evaluator<'_, 'a> {
         if !group.is_union() {
             self.retain_group(group, step.chunk, &mut inner.batch)?;
         }
-        kernels.begin(&mut inner, &[]);
+        kernels.begin(&mut inner, &[], 0);
         let unbounded = Step { bound: &Bound::NONE, lead: None, threshold: 0, ..step };
         for node in group.scoring().filter(|node| node.weight() > 0.0) {
             if inner.batch.len > 0 {
@@ -188,6 +185,7 @@ impl<'a> Evaluator<'_, 'a> {
             candidates.add(entry as usize >> 16, inner.whole[at], inner.fraction[at]);
         }
         self.scratch.candidates.give(inner);
+        kernels.prune(candidates, step.threshold);
         Ok(())
     }
 }

@@ -38,7 +38,12 @@ impl Value for () {
 fn key_start(key: &[u8]) -> u64 {
     match key.first_chunk() {
         Some(start) => u64::from_be_bytes(*start),
-        None => key.iter().zip((0..8).rev()).map(|(&byte, at)| u64::from(byte) << (8 * at)).sum(),
+        // Two halves that may overlap, or three bytes that may repeat, so that no loop mispredicts.
+        None => match (key.first_chunk(), key.last_chunk()) {
+            (Some(&head), Some(&tail)) => u64::from(u32::from_be_bytes(head)) << 32 | u64::from(u32::from_be_bytes(tail)) << (64 - 8 * key.len()),
+            _ if key.is_empty() => 0,
+            _ => [0, key.len() / 2, key.len() - 1].iter().fold(0, |start, &at| start | u64::from(key[at]) << (56 - 8 * at)),
+        },
     }
 }
 
@@ -199,13 +204,13 @@ impl<V: Value> Dictionary<V> {
     #[inline]
     fn block<'a>(&self, file: &'a PagedFile, block: u32) -> Result<Block<'a, V>> {
         let extent = self.extent(file, block)?;
-        file.prefetch(extent.start + 64);
+        
         Ok(Block { reader: Reader(file.read(extent)?), start: extent.start, value: V::default() })
     }
 
     /// The last block whose first key is at most `key`.
     #[inline]
-    fn block_of(&self, file: &PagedFile, key: &[u8]) -> Result<Option<u32>> {
+    pub fn block_of(&self, file: &PagedFile, key: &[u8]) -> Result<Option<u32>> {
         let starts = file.read(Extent::new(self.index, 8 * u64::from(self.blocks())))?;
         let (starts, wanted) = (starts.as_chunks().0, key_start(key));
         let mut high = starts.partition_point(|&start| u64::from_be_bytes(start) <= wanted);
@@ -219,12 +224,28 @@ impl<V: Value> Dictionary<V> {
                 if first <= key { low = middle + 1 } else { high = middle }
             }
         }
-        Ok((high as u32).checked_sub(1))
+        file.prefetch((self.index + 8 * (starts.len() + high) as u64).wrapping_sub(8));
+Ok((high as u32).checked_sub(1))
     }
 
     /// The ordinal and value of `key`.
     pub fn get(&self, file: &PagedFile, key: &[u8]) -> Result<Option<(u32, V)>> {
-        let Some(number) = self.block_of(file, key)? else { return Ok(None) };
+        let Some(block) = self.block_of(file, key)? else { return Ok(None) };
+        self.get_in(file, block, key)
+    }
+
+    /// Starts loading a block. With [`block_of`](Self::block_of) before it and
+    /// [`get_in`](Self::get_in) after, several look-ups can wait for memory together.
+    #[inline]
+    pub fn prefetch(&self, file: &PagedFile, block: u32) -> Result<()> {
+        let extent = self.extent(file, block)?;
+        [0, 64, extent.len].into_iter().for_each(|offset| file.prefetch(extent.start + offset));
+        Ok(())
+    }
+
+    /// The ordinal and value of `key`, given its block.
+    #[inline]
+    pub fn get_in(&self, file: &PagedFile, number: u32, key: &[u8]) -> Result<Option<(u32, V)>> {
         let mut block = self.block(file, number)?;
         let found = block.find(key).ok_or_else(|| block.malformed(file))?;
         Ok(found.map(|index| (number * BLOCK_KEYS + index, block.value)))

@@ -19,7 +19,7 @@ const BANDS: [u32; 6] = [256, 512, 1024, 2048, 4096, 16384];
 /// A chunk costs each query a fixed time, so a band starts one only after this many documents.
 const MIN_BAND_DOCS: u32 = 2048;
 /// Keeps the work of encoding one container small, however long the documents are.
-const MAX_CHUNK_TOKENS: u64 = 1 << 26;
+const MAX_CHUNK_TOKENS: u64 = 1 << 25;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Chunk {

@@ -20,7 +20,7 @@ pub(crate) use layout::{CELL_DOCS, CHUNK_CELLS, CHUNK_DOCS, Chunk, MAX_CHUNKS, o
 pub(crate) use lengths::{ChunkLengths, Length, scored_byte};
 pub(crate) use merge::merge;
 pub(crate) use pages::{PageWriter, PagedFile, Sealed};
-pub(crate) use postings::{Containers, Occurrence, TermEncoder, TermEntry};
+pub(crate) use postings::{Containers, Occurrence, Shelf, TermEncoder, TermEntry};
 pub(crate) use writer::SegmentWriter;
 
 use crate::Result;

@@ -89,7 +89,7 @@ impl Column {
         file.prefetch(self.start + u64::from(index) * u64::from(self.width) / 8);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, file: &PagedFile, index: u32) -> Result<u64> {
         if index >= self.len {
             return Err(file.malformed("a reference into the column", self.start));
@@ -101,7 +101,7 @@ impl Column {
     }
 
     /// The value at `index`, which has to be below `limit`.
-    #[inline]
+    #[inline(always)]
     pub fn get_below(&self, file: &PagedFile, index: u32, limit: u32) -> Result<u32> {
         match self.get(file, index)? {
             value if value < limit.into() => Ok(value as u32),

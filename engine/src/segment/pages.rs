@@ -38,6 +38,13 @@ impl Extent {
         self.start.saturating_add(self.len)
     }
 
+    /// Its first and last page.
+    #[inline(always)]
+    fn pages(self) -> (usize, usize) {
+        let last_byte = self.start.saturating_add(self.len.saturating_sub(1));
+        (self.start as usize / PAGE_BYTES, last_byte as usize / PAGE_BYTES)
+    }
+
     pub fn encode(self, out: &mut Vec<u8>) {
         out.put_varint(self.start);
         out.put_varint(self.len);
@@ -218,13 +225,24 @@ impl PagedFile {
     }
 
     /// Reads an extent for the kernels. What follows it may be loaded, and must not be used.
-    #[inline]
+    #[inline(always)]
     pub fn padded(&self, extent: Extent) -> Result<Padded<'_>> {
+        let (first, last) = extent.pages();
+        // Most extents have all their pages in one word.
+        let wanted = !0 << (first % 64) & !0 >> (63 - last % 64);
+        let is_verified = |word: &AtomicU64| first / 64 == last / 64 && wanted & !word.load(Relaxed) == 0;
+        if extent.end() > self.readable || !self.verified.get(first / 64).is_some_and(is_verified) {
+            self.verify_extent(extent)?;
+        }
+        Ok(Padded::new(&self.contents[extent.start as usize..extent.end() as usize + PADDING]))
+    }
+
+    #[inline(never)]
+    fn verify_extent(&self, extent: Extent) -> Result<()> {
         if extent.end() > self.readable {
             return Err(self.malformed("an extent", extent.start));
         }
-        let (start, end) = (extent.start as usize, extent.end() as usize);
-        let (first, last) = (start / PAGE_BYTES, end.saturating_sub(1).max(start) / PAGE_BYTES);
+        let (first, last) = extent.pages();
         for word in first / 64..last / 64 + 1 {
             let low = if word == first / 64 { !0 << (first % 64) } else { !0 };
             let high = if word == last / 64 { !0 >> (63 - last % 64) } else { !0 };
@@ -233,7 +251,7 @@ impl PagedFile {
                 self.verify_pages(word, unverified)?;
             }
         }
-        Ok(Padded::new(&self.contents[start..end + PADDING]))
+        Ok(())
     }
 
     /// Starts loading the byte at `offset` into the processor's cache.

@@ -60,40 +60,52 @@ impl Stripe {
     }
 }
 
-/// Encodes terms, in ascending order, into a stripe.
-pub(crate) struct TermEncoder<'a> {
+/// What a container's header says.
+#[derive(Clone, Copy)]
+struct Header {
+    shape: Shape,
+    max_bound: u8,
+}
+
+/// The containers of several terms in one chunk, set aside until each term's turn comes.
+#[derive(Clone, Default)]
+pub(crate) struct Shelf {
+    chunk: u32,
+    /// Each after the caller's number for its term.
+    headers: Vec<(u32, Header)>,
+    bodies: Vec<u8>,
+    positions: Vec<u8>,
+    /// How much of each of those was taken.
+    taken: [usize; 3],
+}
+
+impl Shelf {
+    pub fn reset(&mut self, chunk: u32) {
+        self.chunk = chunk;
+        self.headers.clear();
+        self.bodies.clear();
+        self.positions.clear();
+    }
+
+    /// The number of the next term, or `u32::MAX` at the end.
+    pub fn next_term(&self) -> u32 {
+        self.headers.get(self.taken[0]).map_or(u32::MAX, |&(term, _)| term)
+    }
+}
+
+struct ContainerEncoder<'a> {
     layout: &'a Layout,
     bounds: &'a Bounds<'a>,
-    pub stripe: Stripe,
-    /// The current term's headers, bodies and number of documents, and the chunk after its last.
-    headers: Vec<u8>,
-    bodies: Vec<u8>,
-    docs: u32,
-    next_chunk: u32,
     /// For each document of the current container, the index of its first occurrence.
     starts: Vec<u32>,
 }
 
-impl<'a> TermEncoder<'a> {
-    pub fn new(layout: &'a Layout, bounds: &'a Bounds<'a>) -> Self {
-        let (stripe, headers, bodies, starts) = Default::default();
-        Self { layout, bounds, stripe, headers, bodies, docs: 0, next_chunk: 0, starts }
-    }
-
-    /// Adds to the current term its occurrences in some later chunks, in ascending order.
-    pub fn push(&mut self, mut occurrences: &[Occurrence]) {
-        while let Some(first) = occurrences.first() {
-            let len = occurrences.partition_point(|other| other >> 48 == first >> 48);
-            let (container, rest) = occurrences.split_at(len);
-            self.container((first >> 48) as u32, container);
-            occurrences = rest;
-        }
-    }
-
-    fn container(&mut self, chunk: u32, occurrences: &[Occurrence]) {
+impl ContainerEncoder<'_> {
+    /// Encodes the ascending occurrences of one term in one chunk.
+    fn encode(&mut self, occurrences: &[Occurrence], body: &mut Vec<u8>, positions: &mut Vec<u8>) -> Header {
         let (starts, position_bits) = document_starts(occurrences, &mut self.starts);
         let (docs, total) = (starts.len() as u32 - 1, occurrences.len() as u32);
-        let cells = self.layout.chunks[chunk as usize].cells();
+        let cells = self.layout.chunks[(occurrences[0] >> 48) as usize].cells();
         let kind = match u32::from(cells) * 256 {
             room if docs < MIN_CELLS_DOCS || docs * ARRAY_BELOW < room => Kind::Array,
             room if docs * CELLS_BELOW < room => Kind::Cells,
@@ -103,18 +115,61 @@ impl<'a> TermEncoder<'a> {
         let shift = (1..=5).rev().find(fits).unwrap_or(0);
         let width = width_of(position_bits.into());
         let shape = Shape { kind, cells, docs, occurrences: total, width, shift };
-        let max_bound = write_body(&mut self.bodies, shape, occurrences, starts, self.bounds);
-        let positions = occurrences.iter().map(|&occurrence| u64::from(occurrence as u32));
-        pack(&mut self.stripe.positions, width, positions);
+        pack(positions, width, occurrences.iter().map(|&occurrence| u64::from(occurrence as u32)));
+        Header { shape, max_bound: write_body(body, shape, occurrences, starts, self.bounds) }
+    }
+}
 
+/// Encodes terms, in ascending order, into a stripe.
+pub(crate) struct TermEncoder<'a> {
+    containers: ContainerEncoder<'a>,
+    pub stripe: Stripe,
+    /// The current term's headers, bodies and number of documents, and the chunk after its last.
+    headers: Vec<u8>,
+    bodies: Vec<u8>,
+    docs: u32,
+    next_chunk: u32,
+}
+
+impl<'a> TermEncoder<'a> {
+    pub fn new(layout: &'a Layout, bounds: &'a Bounds<'a>) -> Self {
+        let (stripe, headers, bodies, starts) = Default::default();
+        let containers = ContainerEncoder { layout, bounds, starts };
+        Self { containers, stripe, headers, bodies, docs: 0, next_chunk: 0 }
+    }
+
+    /// Adds to the current term its ascending occurrences in one later chunk.
+    pub fn push(&mut self, occurrences: &[Occurrence]) {
+        let header = self.containers.encode(occurrences, &mut self.bodies, &mut self.stripe.positions);
+        self.push_header((occurrences[0] >> 48) as u32, header);
+    }
+
+    /// Encodes the ascending occurrences of a term in the shelf's chunk, for later.
+    pub fn shelve(&mut self, term: u32, occurrences: &[Occurrence], shelf: &mut Shelf) {
+        let header = self.containers.encode(occurrences, &mut shelf.bodies, &mut shelf.positions);
+        shelf.headers.push((term, header));
+    }
+
+    /// Adds the shelf's next container to the current term.
+    pub fn push_shelved(&mut self, shelf: &mut Shelf) {
+        let [index, body, positions] = shelf.taken;
+        let (_, header) = shelf.headers[index];
+        let (body_len, positions_len) = (header.shape.starts_range().1, header.shape.position_bytes());
+        shelf.taken = [index + 1, body + body_len as usize, positions + positions_len as usize];
+        self.bodies.extend_from_slice(&shelf.bodies[body..shelf.taken[1]]);
+        self.stripe.positions.extend_from_slice(&shelf.positions[positions..shelf.taken[2]]);
+        self.push_header(shelf.chunk, header);
+    }
+
+    fn push_header(&mut self, chunk: u32, Header { shape, max_bound }: Header) {
         self.headers.put_varint((chunk - self.next_chunk).into());
-        self.headers.put_varint((docs - 1).into());
+        self.headers.put_varint((shape.docs - 1).into());
         let repeats = if shape.has_repeats() { HAS_REPEATS } else { 0 };
-        self.headers.extend([repeats | (kind as u8) << 5 | width, max_bound]);
+        self.headers.extend([repeats | (shape.kind as u8) << 5 | shape.width, max_bound]);
         if shape.has_repeats() {
-            self.headers.put_varint(u64::from(total - docs) << 3 | u64::from(shift));
+            self.headers.put_varint(u64::from(shape.occurrences - shape.docs) << 3 | u64::from(shape.shift));
         }
-        self.docs += docs;
+        self.docs += shape.docs;
         self.next_chunk = chunk + 1;
     }
 

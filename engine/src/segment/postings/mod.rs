@@ -18,7 +18,7 @@ mod decode;
 mod encode;
 
 pub(crate) use decode::Decoder;
-pub(crate) use encode::{Bounds, Stripe, TermEncoder, encode_body};
+pub(crate) use encode::{Bounds, Shelf, Stripe, TermEncoder, encode_body};
 
 use super::dictionary::Value;
 use super::layout::Chunk;
