@@ -71,23 +71,34 @@ impl<'a> Reader<'a> {
 
     #[inline(always)]
     pub fn varint(&mut self) -> Option<u64> {
-        // One and two bytes are equally common in headers, so no branch tells them apart.
-        if let [first, second, ..] = *self.0
-            && first & second < 0x80
-        {
-            let long = first >> 7;
-            self.0 = &self.0[1 + usize::from(long)..];
-            return Some(u64::from(first & 0x7f) | u64::from(second & long.wrapping_neg()) << 7);
-        }
-        self.long_varint()
+        self.varint_if(true)
     }
 
-    fn long_varint(&mut self) -> Option<u64> {
-        let window = self.0.len().min(MAX_VARINT_BYTES);
-        let mut unread = &self.0[..window];
-        let value = unread.read_u64_varint().ok()?;
-        self.0 = &self.0[window - unread.len()..];
+    /// A varint if one is `present`, and else 0.
+    #[inline(always)]
+    pub fn varint_if(&mut self, present: bool) -> Option<u64> {
+        // None, one and two bytes are equally common in headers, so no branch tells them apart.
+        let pair = match *self.0 {
+            [first, second, ..] => [first, second],
+            [only] => [only, 0x80],
+            [] => [0x80; 2],
+        };
+        let pair = usize::from(u16::from_le_bytes(pair)) & usize::from(present).wrapping_neg();
+        if pair & 0x8080 != 0x8080 {
+            let long = pair >> 7 & 1;
+            self.0 = self.0.get(usize::from(present) + long..)?;
+            return Some((pair & 0x7f | (pair >> 8 << 7) & long.wrapping_neg()) as u64);
+        }
+        let (value, rest) = Self::long_varint(self.0)?;
+        self.0 = rest;
         Some(value)
+    }
+
+    fn long_varint(bytes: &[u8]) -> Option<(u64, &[u8])> {
+        let window = bytes.len().min(MAX_VARINT_BYTES);
+        let mut unread = &bytes[..window];
+        let value = unread.read_u64_varint().ok()?;
+        Some((value, &bytes[window - unread.len()..]))
     }
 
     /// A varint that has to fit `T`.

@@ -106,7 +106,12 @@ impl FieldTokens {
     }
 
     /// Writes the field, given each document's address.
-    pub fn write(mut self, name: &str, addresses: &[u32], writer: &mut SegmentWriter) -> Result<()> {
+    pub fn write(
+        mut self,
+        name: &str,
+        addresses: &[u32],
+        writer: &mut SegmentWriter,
+    ) -> Result<()> {
         self.lengths.retain_mut(|length| {
             length.address = addresses[length.address as usize];
             length.address != REPLACED
@@ -122,16 +127,20 @@ impl FieldTokens {
         let mut sorter = ChunkSorter::new(self.blocks, &sorted);
 
         writer.write_field(name, self.scoring, self.lengths, |layout, bounds, out| {
-            let (mut encoder, mut shelf, mut shelves) = (TermEncoder::new(layout, bounds), Shelf::default(), Vec::new());
+            let (mut encoder, mut shelf, mut shelves) =
+                (TermEncoder::new(layout, bounds), Shelf::default(), Vec::new());
             for runs in self.runs.chunk_by(|a, b| a.doc >> 16 == b.doc >> 16) {
                 shelf.reset(runs[0].doc >> 16);
-                sorter.sort(runs, |term, occurrences| encoder.shelve(term, occurrences, &mut shelf));
+                sorter
+                    .sort(runs, |term, occurrences| encoder.shelve(term, occurrences, &mut shelf));
                 shelves.push(shelf.clone());
             }
             drop((sorter, shelf));
             let mut next_terms: Vec<u32> = shelves.iter().map(Shelf::next_term).collect();
             for (&number, term) in sorted.iter().zip(0..) {
-                for (next, shelf) in next_terms.iter_mut().zip(&mut shelves).filter(|(next, _)| **next == term) {
+                for (next, shelf) in
+                    next_terms.iter_mut().zip(&mut shelves).filter(|(next, _)| **next == term)
+                {
                     encoder.push_shelved(shelf);
                     *next = shelf.next_term();
                 }

@@ -10,7 +10,7 @@ pub(crate) type CellMask = [u64; CHUNK_CELLS / 64];
 /// What is left of a walk over one set.
 pub(crate) struct Sweep {
     /// The cells still to visit. Arrays have no cells, and ignore this.
-    cells: CellMask,
+    pub(super) cells: CellMask,
     /// In an array, the rank to go on from.
     next_rank: usize,
     pub done: bool,

@@ -23,17 +23,17 @@ const _: () = assert!((Batch::LIMIT + 256) * RANGE_COST_PER_ENTRY / 2 + 128 <= R
 
 /// The samples of a container, and its start bits.
 #[derive(Clone, Copy)]
-struct Starts<'a> {
+pub(super) struct Starts<'a> {
     /// Begins one sample early, where the sample of rank 0 would be.
     samples: Padded<'a>,
     sample_bytes: usize,
     shift: u8,
-    bits: Padded<'a>,
+    pub bits: Padded<'a>,
 }
 
 impl<'a> Starts<'a> {
     #[inline(always)]
-    fn new(container: &Container<'a>) -> Self {
+    pub fn new(container: &Container<'a>) -> Self {
         let (body, sample_bytes) = (container.set.body, container.shape().sample_bytes() as usize);
         let samples = body.from((container.samples_at as usize).saturating_sub(sample_bytes));
         Self {
@@ -46,7 +46,7 @@ impl<'a> Starts<'a> {
 
     /// The start of the last sampled rank up to `rank`.
     #[inline(always)]
-    fn sampled(self, rank: usize) -> usize {
+    pub fn sampled(self, rank: usize) -> usize {
         let sample = rank >> self.shift;
         let repeats =
             self.samples.u32(sample * self.sample_bytes) & (!0 >> (32 - 8 * self.sample_bytes));
@@ -130,17 +130,21 @@ fn from_range<V: Vector>(
         at += 8;
         word = starts.bits.u64(at);
     }
-    if last.wrapping_sub(first) + 1 == ranked.len {
-        for index in (0..ranked.len).step_by(16) {
-            let start = V::load(out.range.at(first - base + index));
-            start.store(out.starts.at_mut(index));
-            (V::load(out.range.at(first - base + index + 1)) - start).store(out.tfs.at_mut(index));
-        }
-        return;
-    }
-    let slots = out.starts.first_mut(ranked.len).iter_mut().zip(out.tfs.first_mut(ranked.len));
-    for ((start, tf), &entry) in slots.zip(ranked.entries()) {
-        let [own, next] = *out.range.at((entry as usize >> 16).wrapping_sub(base));
-        (*start, *tf) = (own, next.wrapping_sub(own));
+    for index in (0..ranked.len).step_by(16) {
+        let [low, high] = [index, ranked.len.min(index + 16) - 1]
+            .map(|index| (ranked.entries[index] as usize >> 16).wrapping_sub(base));
+        let (own, next) = if high.wrapping_sub(low) < 64 {
+            let offsets =
+                (V::load(ranked.entries.at(index)) >> 16) - V::splat(base.wrapping_add(low) as u32);
+            (offsets.pick(out.range.at(low)), offsets.pick(out.range.at(low.wrapping_add(1))))
+        } else {
+            let pairs = ranked
+                .entries
+                .at::<16>(index)
+                .map(|entry| *out.range.at::<2>((entry as usize >> 16).wrapping_sub(base)));
+            (V::load(&pairs.map(|pair| pair[0])), V::load(&pairs.map(|pair| pair[1])))
+        };
+        own.store(out.starts.at_mut(index));
+        (next - own).store(out.tfs.at_mut(index));
     }
 }

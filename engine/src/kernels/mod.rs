@@ -9,6 +9,7 @@ mod buffers;
 mod count;
 mod emit;
 mod frequency;
+mod frequent;
 mod phrase;
 mod probe;
 mod score;

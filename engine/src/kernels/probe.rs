@@ -20,7 +20,12 @@ pub(crate) struct Windows {
 
 /// Keeps the entries that are in `set`, or with `members` false those that are not.
 #[inline(always)]
-pub(super) fn filter<V: Vector>(set: &DocSet, members: bool, batch: &mut Batch, windows: &mut Windows) {
+pub(super) fn filter<V: Vector>(
+    set: &DocSet,
+    members: bool,
+    batch: &mut Batch,
+    windows: &mut Windows,
+) {
     let (set, flip, mut len) = (*set, u16::from(!members).wrapping_neg(), 0);
     compare::<V>(set, batch, windows);
     for index in (0..batch.len).step_by(16) {
@@ -37,7 +42,12 @@ pub(super) fn filter<V: Vector>(set: &DocSet, members: bool, batch: &mut Batch, 
 
 /// Writes `rank in set << 16 | index in batch` for each entry that is in `set`.
 #[inline(always)]
-pub(super) fn probe<V: Vector>(set: &DocSet, batch: &Batch, hits: &mut Batch, windows: &mut Windows) {
+pub(super) fn probe<V: Vector>(
+    set: &DocSet,
+    batch: &Batch,
+    hits: &mut Batch,
+    windows: &mut Windows,
+) {
     let (set, mut len) = (*set, 0);
     compare::<V>(set, batch, windows);
     for index in (0..batch.len).step_by(16) {
@@ -46,7 +56,8 @@ pub(super) fn probe<V: Vector>(set: &DocSet, batch: &Batch, hits: &mut Batch, wi
             _ => in_windows::<V>(&set, batch, index, windows),
         };
         let found = found & filled(batch.len - index);
-        ((tags << 16) + V::iota() + V::splat(index as u32)).compress(found, hits.entries.at_mut(len));
+        ((tags << 16) + V::iota() + V::splat(index as u32))
+            .compress(found, hits.entries.at_mut(len));
         len += found.count_ones() as usize;
     }
     hits.len = len;
@@ -72,9 +83,11 @@ pub(super) fn number<V: Vector>(batch: &Batch, out: &mut Batch) {
 #[inline(always)]
 fn in_bitmap<V: Vector>(set: &DocSet, batch: &Batch, index: usize) -> u16 {
     let places = V::load(batch.entries.at(index)).places();
-    let [first, last] = [index, batch.len.min(index + 16) - 1].map(|index| batch.entries[index] as u16 >> 5);
+    let [first, last] =
+        [index, batch.len.min(index + 16) - 1].map(|index| batch.entries[index] as u16 >> 5);
     // Lanes past the batch's end all read the last word, which spares their cache lines.
-    let words = V::iota().if_less(V::splat((batch.len - index) as u32), places >> 5, V::splat(last.into()));
+    let words =
+        V::iota().if_less(V::splat((batch.len - index) as u32), places >> 5, V::splat(last.into()));
     let bits = words.look_up_words(set.docs(), first.into(), last.into()).shift_each(places);
     !(bits << 31).at_least(V::splat(0))
 }
@@ -90,8 +103,10 @@ fn bitmap_rank(set: &DocSet, place: usize) -> u32 {
         }
         masks
     };
-    let (words, [low, high]) = (set.docs().load::<16>(place / 128 * 16).as_chunks().0, BELOW[place % 128]);
-    let before = (u64::from_le_bytes(words[0]) & low).count_ones() + (u64::from_le_bytes(words[1]) & high).count_ones();
+    let (words, [low, high]) =
+        (set.docs().load::<16>(place / 128 * 16).as_chunks().0, BELOW[place % 128]);
+    let before = (u64::from_le_bytes(words[0]) & low).count_ones()
+        + (u64::from_le_bytes(words[1]) & high).count_ones();
     u32::from(set.ranks().u16(place / 128 * 2)) + before
 }
 
@@ -99,7 +114,8 @@ fn bitmap_rank(set: &DocSet, place: usize) -> u32 {
 #[inline(always)]
 fn compare<V: Vector>(set: DocSet, batch: &Batch, windows: &mut Windows) {
     let (docs, len) = (set.docs(), set.len as usize);
-    let slots = windows.ranges.first_mut(batch.len).iter_mut().zip(windows.equal.first_mut(batch.len));
+    let slots =
+        windows.ranges.first_mut(batch.len).iter_mut().zip(windows.equal.first_mut(batch.len));
     let slots = slots.zip(batch.entries());
     match set.kind {
         Kind::Bitmap => {}
@@ -116,18 +132,24 @@ fn compare<V: Vector>(set: DocSet, batch: &Batch, windows: &mut Windows) {
         }
         Kind::Array if len <= MAX_WINDOWED_ARRAY => {
             let ends = (V::iota() << 5) + V::splat(31);
-            let within = |inside, outside| ends.if_less(V::splat(set.len - 1), inside, V::splat(outside));
+            let within =
+                |inside, outside| ends.if_less(V::splat(set.len - 1), inside, V::splat(outside));
             let lasts = within(V::gather(docs, within(ends << 1, 0)).places(), 0xffff);
             for ((range, equal), &entry) in slots {
                 let first = 32 * (16 - lasts.at_least(V::splat(entry & 0xffff)).count_ones());
-                (*range, *equal) = (set.len << 16 | first, V::find_u16(docs.load(2 * first as usize), entry as u16));
+                (*range, *equal) = (
+                    set.len << 16 | first,
+                    V::find_u16(docs.load(2 * first as usize), entry as u16),
+                );
             }
         }
         Kind::Array => {
             let places = &docs.bytes().as_chunks().0[..len];
             for ((range, equal), &entry) in slots {
-                let rank = places.binary_search_by_key(&(entry as u16), |&place| u16::from_le_bytes(place));
-                (*range, *equal) = rank.map_or((0, 0), |rank| ((rank as u32 + 1) << 16 | rank as u32, 1));
+                let rank = places
+                    .binary_search_by_key(&(entry as u16), |&place| u16::from_le_bytes(place));
+                (*range, *equal) =
+                    rank.map_or((0, 0), |rank| ((rank as u32 + 1) << 16 | rank as u32, 1));
             }
         }
     }
@@ -137,13 +159,19 @@ fn compare<V: Vector>(set: DocSet, batch: &Batch, windows: &mut Windows) {
 #[inline(always)]
 fn in_windows<V: Vector>(set: &DocSet, batch: &Batch, index: usize, windows: &Windows) -> (u16, V) {
     let (ranges, equal) = (V::load(windows.ranges.at(index)), V::load(windows.equal.at(index)));
-    let (len, offset) = (((ranges >> 16) - ranges).places(), ((equal - V::splat(1)) & (equal ^ V::splat(!0))).count_ones());
+    let (len, offset) = (
+        ((ranges >> 16) - ranges).places(),
+        ((equal - V::splat(1)) & (equal ^ V::splat(!0))).count_ones(),
+    );
     let (within, in_window) = (!offset.at_least(len), !offset.at_least(V::splat(32)));
     let (found, ranks) = (within & in_window, ranges + offset);
     match within & !in_window & filled(batch.len - index) {
         beyond if beyond != 0 && set.kind == Kind::Cells => {
             let mut ranks = ranks.to_array();
-            (found | beyond_windows(set, batch.entries.at(index), beyond, &mut ranks), V::load(&ranks))
+            (
+                found | beyond_windows(set, batch.entries.at(index), beyond, &mut ranks),
+                V::load(&ranks),
+            )
         }
         _ => (found, ranks),
     }
@@ -154,7 +182,8 @@ fn in_windows<V: Vector>(set: &DocSet, batch: &Batch, index: usize, windows: &Wi
 fn beyond_windows(set: &DocSet, entries: &[u32; 16], lanes: u16, ranks: &mut [u32; 16]) -> u16 {
     let found = super::ones(lanes.into()).filter(|&lane| {
         let (first, len) = set.cell_ranks(entries[lane] as usize >> 8 & 0xff);
-        let offset = set.docs().load::<256>(first)[..len.min(256)].binary_search(&(entries[lane] as u8));
+        let offset =
+            set.docs().load::<256>(first)[..len.min(256)].binary_search(&(entries[lane] as u8));
         offset.map(|offset| ranks[lane] = (first + offset) as u32).is_ok()
     });
     found.map(|lane| 1 << lane).sum()

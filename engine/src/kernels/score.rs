@@ -89,22 +89,17 @@ pub(super) fn cells_reaching<V: Vector>(
     mask
 }
 
-/// Starts each candidate at the sum of `bounds`, and keeps those that reach `threshold`.
+/// Starts each candidate at the sum of `bounds`.
 #[inline(always)]
-pub(super) fn begin<V: Vector>(candidates: &mut Candidates, bounds: &[Bound], threshold: i32) {
-    let mut len = 0;
+pub(super) fn begin<V: Vector>(candidates: &mut Candidates, bounds: &[Bound]) {
     for index in (0..candidates.batch.len).step_by(16) {
         let (entries, mut sum) = (V::load(candidates.batch.entries.at(index)), V::splat(0));
         for bound in bounds {
             sum = sum + bound.of_entries(entries);
         }
-        let kept = sum.at_least(V::splat(threshold as u32)) & filled(candidates.batch.len - index);
-        entries.compress(kept, candidates.batch.entries.at_mut(len));
-        sum.compress(kept, candidates.whole.at_mut(len));
+        sum.store(candidates.whole.at_mut(index));
         V::splat(0).store(candidates.fraction.at_mut(index));
-        len += kept.count_ones() as usize;
     }
-    candidates.batch.len = len;
 }
 
 /// What scores a term or a phrase in one chunk.
@@ -130,7 +125,14 @@ pub(crate) enum Effect {
 
 /// Scores one leaf, given each candidate's tf, and keeps those that can still reach `threshold`.
 #[inline(always)]
-pub(super) fn score<V: Vector>(candidates: &mut Candidates, tfs: &Lanes, leaf: &Leaf, bound: &Bound, effect: Effect, threshold: i32) {
+pub(super) fn score<V: Vector>(
+    candidates: &mut Candidates,
+    tfs: &Lanes,
+    leaf: &Leaf,
+    bound: &Bound,
+    effect: Effect,
+    threshold: i32,
+) {
     let (leaf, bound, total, mut len) = (*leaf, *bound, candidates.batch.len, 0);
     let Candidates { batch, whole: wholes, fraction: fractions } = candidates;
     for index in (0..total).step_by(16) {
@@ -147,7 +149,8 @@ pub(super) fn score<V: Vector>(candidates: &mut Candidates, tfs: &Lanes, leaf: &
         }
         let allowed = if effect == Effect::Require { present } else { filled(total - index) };
         let kept = new_whole.at_least(V::splat(threshold as u32)) & allowed;
-        let (whole, fraction) = if effect == Effect::Try { (whole, fraction) } else { (new_whole, new_fraction) };
+        let (whole, fraction) =
+            if effect == Effect::Try { (whole, fraction) } else { (new_whole, new_fraction) };
         entries.compress(kept, batch.entries.at_mut(len));
         whole.compress(kept, wholes.at_mut(len));
         fraction.compress(kept, fractions.at_mut(len));

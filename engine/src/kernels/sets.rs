@@ -1,6 +1,8 @@
 //! Intersections, differences and unions of one chunk's sets, each by its cheapest kernels.
 
-use super::{Batch, Bitmap, DocSet, InstructionSet, Kernels, Kind, Padded, Partner, Sweep, Windows};
+use super::{
+    Batch, Bitmap, DocSet, InstructionSet, Kernels, Kind, Padded, Partner, Sweep, Windows,
+};
 
 /// A union of up to this many documents is sorted into an array, which is quicker to walk than a
 /// bitmap that is nearly empty.

@@ -106,13 +106,14 @@ macro_rules! kernels {
 
 kernels! {
     emit::emit(lead: &DocSet, partner: Option<Partner>, sweep: &mut Sweep, limit: usize, out: &mut Batch) -> ();
+    frequent::emit_frequent(container: &Container, leaf: &Leaf, shortest: u8, threshold: i32, sweep: &mut Sweep, out: &mut Batch) -> ();
     probe::filter(set: &DocSet, members: bool, batch: &mut Batch, windows: &mut Windows) -> ();
     probe::probe(set: &DocSet, batch: &Batch, hits: &mut Batch, windows: &mut Windows) -> ();
     probe::number(batch: &Batch, out: &mut Batch) -> ();
     frequency::spans(container: &Container, ranked: &Batch, out: &mut Spans) -> ();
     score::sum_cells(bounds: &[Bound], cells: u16, sums: &mut CellSums) -> ();
     score::cells_reaching(sums: &CellSums, without: &Bound, threshold: i32) -> CellMask;
-    score::begin(candidates: &mut Candidates, bounds: &[Bound], threshold: i32) -> ();
+    score::begin(candidates: &mut Candidates, bounds: &[Bound]) -> ();
     score::score(candidates: &mut Candidates, tfs: &Lanes, leaf: &Leaf, bound: &Bound, effect: Effect, threshold: i32) -> ();
     score::prune(candidates: &mut Candidates, threshold: i32) -> ();
     score::round(candidates: &mut Candidates, unit: f64) -> ();

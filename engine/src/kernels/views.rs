@@ -43,19 +43,6 @@ impl<'a> DocSet<'a> {
         self.body.as_ptr() == other.body.as_ptr()
     }
 
-    /// Starts loading what looking `lookups` documents up will read first.
-    #[inline(always)]
-    pub fn prefetch(&self, lookups: u32, bounds: bool) {
-        let cells = usize::from(self.cells);
-        match self.kind {
-            Kind::Array => self.body.prefetch(0, (2 * self.len as usize + 32).min(512)),
-            _ if lookups < 16 => {}
-            Kind::Cells if bounds => self.body.prefetch(0, 3 * cells + 32),
-            Kind::Cells => self.body.prefetch(cells, 2 * cells + 32),
-            Kind::Bitmap => self.body.prefetch(0, if bounds { cells + 32 } else { 0 }),
-        }
-    }
-
     /// Whether a sweep of this set can meet `other` cell by cell.
     #[inline(always)]
     pub fn meets(&self, other: &DocSet) -> bool {

@@ -58,7 +58,8 @@ impl<'a> Plan<'a> {
             1.0 => (1.0, 0.0),
             drift => line_above(drift, f32::from(container.max_bound.max(1)) / 255.0),
         };
-        let [slope, base] = [slope * (1.0 / 255.0), base + MARGIN].map(|share| ceiling(weight * share));
+        let [slope, base] =
+            [slope * (1.0 / 255.0), base + MARGIN].map(|share| ceiling(weight * share));
         let cells = (container.set.kind != Kind::Array).then_some(container.set.body);
         Bound {
             max: i32::from(container.max_bound) * slope + base,

@@ -41,8 +41,8 @@ impl<'a> Evaluator<'_, 'a> {
             if sets.all.is_empty() {
                 return Ok(0);
             }
-            this.plan.prefetch(root.optional.iter(), chunk + 1, false);
-this.add_vetoes(&root.excluded, chunk, &mut sets.none);
+
+            this.add_vetoes(&root.excluded, chunk, &mut sets.none);
             Ok(this.scratch.sets.count_union(&mut sets.all, &sets.none, buffer))
         })
     }
@@ -89,8 +89,8 @@ this.add_vetoes(&root.excluded, chunk, &mut sets.none);
         if !required.iter().all(|node| plan.gates(node, chunk, &mut sets.all)) {
             return Ok(0);
         }
-        plan.prefetch(required.iter(), chunk + 1, false);
-self.add_vetoes(group.map_or(&[], |group| &group.excluded), chunk, &mut sets.none);
+
+        self.add_vetoes(group.map_or(&[], |group| &group.excluded), chunk, &mut sets.none);
         // Sets alone settle a group of terms. Any other is checked batch by batch.
         let unsettled = group.filter(|group| {
             group.minimum > 0 || !all_terms(required) || !all_terms(&group.excluded)

@@ -1,4 +1,4 @@
-//! Guesses the score of the last hit of a one-word query from its bounds alone.
+//! Guesses the score of the last hit from the bounds of one of the query's terms.
 //!
 //! A cell's bound is nearly the score of its best document, so if k cells reach a byte, k documents
 //! very likely reach the byte below. Deletions and drift can make the guess too high. The ranker
@@ -10,9 +10,7 @@ use crate::kernels::{Container, Kind};
 impl Evaluator<'_, '_> {
     pub fn guess_threshold(&self, limit: usize) -> Option<f32> {
         let (plan, kernels) = (self.plan, self.scratch.sets.kernels);
-        let term = plan
-            .only_term()
-            .filter(|term| term.list.docs / 4 > limit as u64 && plan.root.excluded.is_empty())?;
+        let term = plan.sufficient_term(limit as u64)?;
         let drifts = &term.scorer.field.drifts;
         let containers = (0..drifts.len())
             .filter_map(|chunk| Some((plan.lists.get(term.list, chunk)?, drifts[chunk])));

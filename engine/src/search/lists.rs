@@ -9,12 +9,13 @@ use crate::snapshot::{FieldView, Part};
 use crate::{Result, Snapshot};
 
 /// One term's postings.
-#[derive(Clone, Copy)]
+/// The rarer of two is the smaller.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct List {
-    /// Where its slots start.
-    slots_at: usize,
     /// Its live documents.
     pub docs: u64,
+    /// Where its slots start.
+    slots_at: usize,
 }
 
 /// A term of the query.
@@ -35,6 +36,7 @@ struct Lookup<'a> {
     word: usize,
     part: &'a Part,
     terms: &'a Dictionary<TermEntry>,
+    /// First the group of blocks, and then the block.
     block: u32,
     /// It has no documents until it is found, or if all are deleted.
     entry: TermEntry,
@@ -50,29 +52,40 @@ pub(super) struct Lists<'a> {
 
 impl<'a> Lists<'a> {
     /// Gives each word its list.
-    pub fn look_up(snapshot: &'a Snapshot, words: &mut [Word<'a>], sets: &mut SetAlgebra) -> Result<Self> {
-        let (mut lookups, chunks) = (Vec::with_capacity(words.len() * snapshot.parts.len()), snapshot.chunks.len());
+    #[inline(never)]
+    pub fn look_up(
+        snapshot: &'a Snapshot,
+        words: &mut [Word<'a>],
+        sets: &mut SetAlgebra,
+    ) -> Result<Self> {
+        let (mut lookups, chunks) =
+            (Vec::with_capacity(words.len() * snapshot.parts.len()), snapshot.chunks.len());
         for (word, Word { field, text, .. }) in words.iter().enumerate() {
             for (part, terms) in field.map_or(&[][..], |field| &field.terms) {
                 let part = &snapshot.parts[*part];
-                if let Some(block) = terms.block_of(&part.segment.file, text.as_bytes())? {
+                if let Some(block) = terms.group_of(&part.segment.file, text.as_bytes())? {
                     lookups.push(Lookup { word, part, terms, block, entry: TermEntry::default() });
                 }
             }
         }
-        for Lookup { part, terms, block, .. } in &lookups {
-            terms.prefetch(&part.segment.file, *block)?;
+        for Lookup { word, part, terms, block, .. } in &mut lookups {
+            *block = terms.block_of(&part.segment.file, *block, words[*word].text.as_bytes())?;
         }
         for Lookup { word, part, terms, block, entry } in &mut lookups {
             let (word, slots_at, file) = (&mut words[*word], *word * chunks, &part.segment.file);
-            let Some((_, found)) = terms.get_in(file, *block, word.text.as_bytes())? else { continue };
-            (0..4).for_each(|line| file.prefetch(found.postings.start.wrapping_add(found.postings.len.min(64 * line))));
+            let Some((_, found)) = terms.get_in(file, *block, word.text.as_bytes())? else {
+                continue;
+            };
+            (0..16).for_each(|line| {
+                file.prefetch(found.postings.start.wrapping_add(found.postings.len.min(64 * line)))
+            });
             let deleted = match part.deletions.len() {
                 0 => 0,
                 _ => part.deletions.count_term(&part.segment, &found, sets)?,
             };
             if found.docs > deleted {
-                word.list = List { slots_at, docs: word.list.docs + u64::from(found.docs - deleted) };
+                word.list =
+                    List { slots_at, docs: word.list.docs + u64::from(found.docs - deleted) };
                 *entry = found;
             }
         }
@@ -81,10 +94,13 @@ impl<'a> Lists<'a> {
     }
 
     /// Reads the headers of all lists.
+    #[inline(never)]
     pub fn load(&mut self) -> Result<()> {
-        let most = |lookup: &Lookup| lookup.part.segment.chunks().len().min(lookup.entry.docs as usize);
+        let most =
+            |lookup: &Lookup| lookup.part.segment.chunks().len().min(lookup.entry.docs as usize);
         self.containers = Vec::with_capacity(self.lookups.iter().map(most).sum());
-        self.slots = vec![u32::MAX; self.lookups.last().map_or(0, |last| (last.word + 1) * self.chunks)];
+        self.slots =
+            vec![u32::MAX; self.lookups.last().map_or(0, |last| (last.word + 1) * self.chunks)];
         for Lookup { word, part, entry, .. } in &self.lookups {
             let slots = &mut self.slots[word * self.chunks + part.first_chunk..];
             let mut containers = part.segment.containers(entry)?;

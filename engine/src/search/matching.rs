@@ -22,32 +22,9 @@ impl<'a> Plan<'a> {
         match node {
             Node::All(_) => true,
             Node::Term(term) => add(term.list),
-            Node::Phrase(phrase) => phrase.words.iter().all(|&(list, _)| add(list)),
+            Node::Phrase(phrase) => phrase.distinct_words().all(add),
             Node::Group(group) => group.required.iter().all(|node| self.gates(node, chunk, gates)),
         }
-    }
-
-    /// Starts loading what a walk over `nodes` reads first in `chunk`, if there is such a chunk.
-    #[inline]
-    pub fn prefetch<'n>(&self, nodes: impl Iterator<Item = &'n Node<'n>>, chunk: usize, bounds: bool) {
-        if chunk >= self.snapshot.chunks.len() {
-            return;
-        }
-        let (mut lead_len, mut left) = (None, 3);
-        let mut prefetch = |list| {
-            match (self.lists.get(list, chunk), lead_len) {
-                (Some(container), _) => container.set.prefetch(*lead_len.get_or_insert(container.set.len), bounds),
-                (None, None) => return false,
-                (None, Some(_)) => {}
-            }
-            left -= 1;
-            left > 0
-        };
-        nodes.into_iter().all(|node| match node {
-            Node::Term(term) => prefetch(term.list),
-            Node::Phrase(phrase) => phrase.words.iter().all(|&(list, _)| prefetch(list)),
-            Node::All(_) | Node::Group(_) => false,
-        });
     }
 
     /// Adds a *cover* of `node`: sets that between them hold all of its matches. False if that
@@ -89,7 +66,9 @@ impl<'a> Evaluator<'_, 'a> {
         cover: Option<impl FnOnce(&mut Vec<DocSet<'a>>) -> bool>,
         buffer: &'b mut Bitmap,
     ) -> Option<(DocSet<'b>, &'b [DocSet<'b>])> {
-        gates.sort_unstable_by_key(|set| set.len);
+        if !gates.is_sorted_by_key(|set| set.len) {
+            gates.sort_unstable_by_key(|set| set.len);
+        }
         let mut sets = Vec::new();
         if cover.is_some_and(|cover| cover(&mut sets)) {
             let size: u64 = sets.iter().map(|set| u64::from(set.len)).sum();

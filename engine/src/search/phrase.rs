@@ -19,7 +19,7 @@ pub(super) enum Ranks<'b> {
 impl<'a> Evaluator<'_, 'a> {
     /// Keeps the entries that hold all of the phrase's words.
     pub fn retain_words(&mut self, phrase: &Phrase<'a>, chunk: usize, batch: &mut Batch) {
-        for &(list, _) in &phrase.words {
+        for list in phrase.distinct_words() {
             match self.plan.lists.get(list, chunk) {
                 Some(container) => self.scratch.sets.filter(&container.set, true, batch),
                 None => batch.len = 0,

@@ -53,10 +53,21 @@ impl<'a> Plan<'a> {
         }))
     }
 
-    /// The query's one scoring clause, if that is a term.
-    pub fn only_term(&self) -> Option<&Term<'a>> {
-        let mut scoring = self.root.scoring();
-        scoring.next().filter(|_| scoring.next().is_none())?.as_term()
+    /// A term whose documents all match the query, and from which many of its best `limit` come:
+    /// the rarest that has enough documents, if the rarer clauses have too few to set a threshold.
+    pub fn sufficient_term(&self, limit: u64) -> Option<&Term<'a>> {
+        let candidates = match (&self.root.required[..], self.root.minimum, &self.root.excluded[..])
+        {
+            ([_], 0, []) => &self.root.required,
+            ([], 1, []) => &self.root.optional,
+            _ => return None,
+        };
+        let mut rarer = 0;
+        let node = candidates.iter().find(|node| {
+            rarer += node.cost();
+            rarer >= limit
+        });
+        node?.as_term().filter(|term| term.list.docs / 4 > limit)
     }
 
     /// The number of matches, if the statistics tell it.
@@ -96,7 +107,9 @@ impl<'a> Census<'a> {
                 self.terms += 1;
                 self.words.push(Word::new(self.snapshot.field(field), term));
             }
-            Query::Phrase { terms, .. } if terms.iter().any(|&(position, _)| position > i32::MAX as u32) => {
+            Query::Phrase { terms, .. }
+                if terms.iter().any(|&(position, _)| position > i32::MAX as u32) =>
+            {
                 return refuse("a position in a phrase is 2^31 or more".to_owned());
             }
             Query::Phrase { field, terms } => {
@@ -105,13 +118,18 @@ impl<'a> Census<'a> {
                 self.words.extend(terms.iter().map(|(_, term)| Word::new(field, term)));
             }
             Query::Bool(Bool { should, must, filter, must_not, .. }) => {
-                self.terms += usize::from(should.is_empty() && must.is_empty() && filter.is_empty());
+                self.terms +=
+                    usize::from(should.is_empty() && must.is_empty() && filter.is_empty());
                 for queries in [should, must, filter, must_not] {
                     queries.iter().try_for_each(|query| self.visit(query, depth + 1))?;
                 }
             }
-            Query::Boost { query, boost } if boost.is_finite() && *boost >= 0.0 => self.visit(query, depth + 1)?,
-            Query::Boost { boost, .. } => return refuse(format!("the boost {boost} is negative or not finite")),
+            Query::Boost { query, boost } if boost.is_finite() && *boost >= 0.0 => {
+                self.visit(query, depth + 1)?
+            }
+            Query::Boost { boost, .. } => {
+                return refuse(format!("the boost {boost} is negative or not finite"));
+            }
         }
         if self.terms > Query::MAX_TERMS {
             return refuse(format!("the query has more than {} terms", Query::MAX_TERMS));
@@ -135,7 +153,9 @@ impl<'a> Compiler<'a, '_> {
             Query::All => Some(self.all(boost)),
             Query::Nothing => None,
             Query::Term { .. } => self.leaf([0].into_iter(), boost),
-            Query::Phrase { terms, .. } => self.leaf(terms.iter().map(|&(position, _)| position as i32), boost),
+            Query::Phrase { terms, .. } => {
+                self.leaf(terms.iter().map(|&(position, _)| position as i32), boost)
+            }
             Query::Bool(clauses) => self.group(clauses, boost),
             Query::Boost { query, boost: factor } => self.node(query, boost * factor.abs()),
         }
@@ -147,17 +167,30 @@ impl<'a> Compiler<'a, '_> {
     }
 
     /// The term or phrase of the next words.
-    fn leaf(&mut self, positions: impl ExactSizeIterator<Item = i32>, boost: f32) -> Option<Node<'a>> {
+    fn leaf(
+        &mut self,
+        positions: impl ExactSizeIterator<Item = i32>,
+        boost: f32,
+    ) -> Option<Node<'a>> {
         let words = self.words.split_off(..positions.len())?;
         let field = words.first()?.field.filter(|_| words.iter().all(|word| word.list.docs > 0))?;
-        let weight = boost * words.iter().map(|word| f64::from(idf(word.list.docs, field.docs))).sum::<f64>() as f32;
+        let weight = boost
+            * words.iter().map(|word| f64::from(idf(word.list.docs, field.docs))).sum::<f64>()
+                as f32;
         self.total_weight += f64::from(weight);
         let scorer = Scorer { field, weight, times: 1 };
         if let [Word { text, list, .. }] = *words {
             return Some(Node::Term(Term { text, list, scorer }));
         }
-        let mut words: Vec<(List, i32)> = words.iter().map(|word| word.list).zip(positions).collect();
-        words.sort_unstable_by_key(|(list, _)| list.docs);
+        let first_list = |word: &Word| {
+            words
+                .iter()
+                .take(16)
+                .find(|first| first.list.docs == word.list.docs && first.text == word.text)
+                .map_or(word.list, |first| first.list)
+        };
+        let mut words: Vec<(List, i32)> = words.iter().map(first_list).zip(positions).collect();
+        words.sort_unstable();
         let origin = words[0].1;
         words.iter_mut().for_each(|(_, position)| *position -= origin);
         Some(Node::Phrase(Phrase { words, scorer }))
@@ -166,13 +199,18 @@ impl<'a> Compiler<'a, '_> {
     fn group(&mut self, clauses: &Bool, boost: f32) -> Option<Node<'a>> {
         let Bool { must, filter, should, must_not, minimum_should_match } = clauses;
         let unconstrained = must.is_empty() && filter.is_empty();
-        let minimum = (*minimum_should_match as usize).max((unconstrained && !should.is_empty()).into());
-        let (required, optional) = (Vec::with_capacity(must.len() + filter.len()), Vec::with_capacity(should.len()));
-        let (mut group, mut possible) = (Group { required, optional, minimum, excluded: Vec::new() }, true);
+        let minimum =
+            (*minimum_should_match as usize).max((unconstrained && !should.is_empty()).into());
+        let (required, optional) =
+            (Vec::with_capacity(must.len() + filter.len()), Vec::with_capacity(should.len()));
+        let (mut group, mut possible) =
+            (Group { required, optional, minimum, excluded: Vec::new() }, true);
         for query in should {
             self.node(query, boost).into_iter().for_each(|node| group.allow(node));
         }
-        for (query, boost) in must.iter().map(|query| (query, boost)).chain(filter.iter().map(|query| (query, 0.0))) {
+        for (query, boost) in
+            must.iter().map(|query| (query, boost)).chain(filter.iter().map(|query| (query, 0.0)))
+        {
             match self.node(query, boost) {
                 Some(node) => group.require(node),
                 None => possible = false,

@@ -18,10 +18,6 @@ use crate::kernels::{
     Batch, Bitmap, Bound, Candidates, DocSet, Intersection, Kind, Partner, Sweep,
 };
 
-/// Candidates per batch: enough to hide the kernels' set-up, and few enough that the threshold
-/// rises between batches.
-const BATCH: usize = 512;
-
 pub(super) struct Ranker<'p, 'a> {
     evaluator: Evaluator<'p, 'a>,
     collector: Collector<'a>,
@@ -82,11 +78,7 @@ impl<'p, 'a> Ranker<'p, 'a> {
             }
             self.collector.restart(0.0);
         }
-        let outcome = self.passes();
-        self.seen
-            .iter()
-            .for_each(|&address| self.evaluator.scratch.seen[address as usize / 64] = 0);
-        outcome?;
+        self.passes()?;
         Ok((self.collector.finish()?, self.count))
     }
 
@@ -103,6 +95,14 @@ impl<'p, 'a> Ranker<'p, 'a> {
     }
 
     fn passes(&mut self) -> Result<()> {
+        let outcome = self.run_passes();
+        self.seen
+            .drain(..)
+            .for_each(|address| self.evaluator.scratch.seen[address as usize / 64] = 0);
+        outcome
+    }
+
+    fn run_passes(&mut self) -> Result<()> {
         let (plan, root) = (self.evaluator.plan, &self.evaluator.plan.root);
         let cheapest = root.required.first().map_or(u64::MAX, Node::cost);
         let leads = root.optional.iter().take_while(|node| node.cost() < cheapest).count();
@@ -134,7 +134,6 @@ impl<'p, 'a> Ranker<'p, 'a> {
             };
             for chunk in 0..plan.snapshot.chunks.len() {
                 if self.bound_clauses(&pass, chunk, &mut clauses) {
-plan.prefetch(lead.into_iter().chain(&root.required).chain(pass.optional), chunk + 1, true);
                     self.chunk(&pass, &clauses, &mut gates, &mut buffer, &mut candidates)?;
                 }
             }
@@ -232,11 +231,18 @@ plan.prefetch(lead.into_iter().chain(&root.required).chain(pass.optional), chunk
             let limit = if threshold == 0 && self.count_up_to.is_none() {
                 self.collector.limit.clamp(128, Batch::LIMIT)
             } else {
-                BATCH
+                Batch::LIMIT
             };
             match partner {
+                _ if lead.kind == Kind::Bitmap
+                    && self.emit_frequent(
+                        clauses,
+                        threshold,
+                        &mut sweep,
+                        &mut candidates.batch,
+                    )? => {}
                 Some(_) => kernels.emit(&lead, partner, &mut sweep, limit, &mut candidates.batch),
-                None => scratch.sets.next(
+                None => self.evaluator.scratch.sets.next(
                     Intersection { lead: &lead, all, none: &[] },
                     &mut sweep,
                     limit,
@@ -249,6 +255,36 @@ plan.prefetch(lead.into_iter().chain(&root.required).chain(pass.optional), chunk
             }
         }
         Ok(())
+    }
+
+    /// If the chunk's only clause is a term that a hit has to repeat, emits by that and says so.
+    fn emit_frequent(
+        &self,
+        clauses: &Clauses<'p, 'a>,
+        threshold: i32,
+        sweep: &mut Sweep,
+        out: &mut Batch,
+    ) -> Result<bool> {
+        let ([Node::Term(term)], 1..) = (&clauses.nodes[..], threshold) else { return Ok(false) };
+        let (lengths, container) = (
+            &term.scorer.field.lengths[clauses.chunk],
+            self.evaluator.plan.lists.get(term.list, clauses.chunk),
+        );
+        let (Some(lengths), Some(container)) = (lengths, container) else { return Ok(false) };
+        let (leaf, shortest) =
+            (self.evaluator.leaf(&term.scorer, clauses.chunk)?, lengths.range[0]);
+        // It pays if the repeats needed are well above the average.
+        let repeats = container.occurrences - container.set.len;
+        let pays = repeats > 0
+            && leaf.repeats_needed(shortest, threshold) * container.set.len > repeats + repeats / 2;
+        if pays {
+            self.evaluator
+                .scratch
+                .sets
+                .kernels
+                .emit_frequent(container, &leaf, shortest, threshold, sweep, out);
+        }
+        Ok(pays)
     }
 
     /// Leaves the candidates that reach `threshold`, with their scores.
@@ -264,15 +300,20 @@ plan.prefetch(lead.into_iter().chain(&root.required).chain(pass.optional), chunk
             return Ok(());
         }
         let kernels = self.evaluator.scratch.sets.kernels;
-        kernels.begin(candidates, &clauses.bounds, threshold);
-for (node, bound) in clauses.nodes.iter().zip(&clauses.bounds) {
-            if candidates.batch.len == 0 {
-                break;
-            }
+        // The first clause is scored at once, and needs no bound. Without a threshold, none does.
+        let bounded = if threshold > 0 { 1 } else { clauses.bounds.len() };
+        kernels.begin(candidates, &clauses.bounds[bounded..]);
+        for (index, (node, bound)) in clauses.nodes.iter().zip(&clauses.bounds).enumerate() {
+            let unbounded = Bound { required: bound.required, ..Bound::NONE };
+            let bound = if index < bounded { &unbounded } else { bound };
             self.evaluator.score(
                 node,
                 Step { chunk: clauses.chunk, bound, lead: Some(lead), threshold },
-                candidates)?;
+                candidates,
+            )?;
+            if candidates.batch.len == 0 {
+                break;
+            }
         }
         Ok(())
     }

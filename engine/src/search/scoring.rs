@@ -67,7 +67,7 @@ impl<'a> Evaluator<'_, 'a> {
     }
 
     #[inline]
-    fn leaf(&self, scorer: &Scorer<'a>, chunk: usize) -> Result<Leaf<'a>> {
+    pub fn leaf(&self, scorer: &Scorer<'a>, chunk: usize) -> Result<Leaf<'a>> {
         let file = &self.plan.snapshot.segment_of(chunk).file;
         let lengths = scorer.field.lengths[chunk]
             .as_ref()
@@ -87,6 +87,7 @@ impl<'a> Evaluator<'_, 'a> {
         candidates: &mut Candidates,
     ) -> Result<()> {
         let leaf = self.leaf(scorer, step.chunk)?;
+
         let Scratch { sets, hits, spans: [spans, _], tfs, .. } = &mut *self.scratch;
         let (kernels, batch) = (sets.kernels, &candidates.batch);
         let ranked: &Batch = if step.is_lead(container) {
@@ -139,7 +140,7 @@ impl<'a> Evaluator<'_, 'a> {
         )?;
         if matching.len == 0 && gated {
             candidates.batch.len = 0;
-        } else if matching.len > 0 || step.bound.max > 0 {
+        } else {
             let (leaf, Scratch { counts, tfs, .. }) =
                 (self.leaf(&phrase.scorer, step.chunk)?, &mut *self.scratch);
             scatter(
@@ -153,7 +154,8 @@ impl<'a> Evaluator<'_, 'a> {
                 tfs,
                 &leaf,
                 step.bound,
-                if gated { Effect::Require } else { Effect::Add }, step.threshold,
+                if gated { Effect::Require } else { Effect::Add },
+                step.threshold,
             );
         }
         self.scratch.batches.give(matching);
@@ -172,7 +174,7 @@ impl<'a> Evaluator<'_, 'a> {
         if !group.is_union() {
             self.retain_group(group, step.chunk, &mut inner.batch)?;
         }
-        kernels.begin(&mut inner, &[], 0);
+        kernels.begin(&mut inner, &[]);
         let unbounded = Step { bound: &Bound::NONE, lead: None, threshold: 0, ..step };
         for node in group.scoring().filter(|node| node.weight() > 0.0) {
             if inner.batch.len > 0 {

@@ -43,6 +43,14 @@ pub(super) struct Group<'a> {
     pub excluded: Vec<Node<'a>>,
 }
 
+impl Phrase<'_> {
+    /// The lists of the words, without repeats.
+    #[inline]
+    pub fn distinct_words(&self) -> impl Iterator<Item = List> {
+        self.words.chunk_by(|a, b| a.0 == b.0).map(|same| same[0].0)
+    }
+}
+
 impl<'a> Node<'a> {
     /// The most documents that it can match.
     pub fn cost(&self) -> u64 {

@@ -3,10 +3,11 @@
 //! ```text
 //! block   (u8 shared:4 added:4 | varints for what reaches 15 | added bytes | value) per key
 //! index   u8[8] first key's start, per block | (u40 offset, u24 length) per block
+//!         | u8[8] first key's start, per group of blocks
 //! ```
 //!
-//! A look-up bisects the eight-byte key starts, which are few enough to stay in cache, and scans
-//! one block. Every block but the last is full, so a key's ordinal names its block.
+//! A look-up bisects the groups, which are few enough to stay in cache, then the blocks of one
+//! group, and scans one block. Every block but the last is full, so a key's ordinal names its block.
 
 use std::cmp::Ordering;
 use std::marker::PhantomData;
@@ -16,6 +17,7 @@ use crate::Result;
 use crate::encoding::{Put, Reader};
 
 const BLOCK_KEYS: u32 = 16;
+const GROUP_BLOCKS: usize = 16;
 /// Blocks are written together, so that those of one dictionary share pages.
 const WRITE_BYTES: usize = 1 << 20;
 
@@ -40,9 +42,14 @@ fn key_start(key: &[u8]) -> u64 {
         Some(start) => u64::from_be_bytes(*start),
         // Two halves that may overlap, or three bytes that may repeat, so that no loop mispredicts.
         None => match (key.first_chunk(), key.last_chunk()) {
-            (Some(&head), Some(&tail)) => u64::from(u32::from_be_bytes(head)) << 32 | u64::from(u32::from_be_bytes(tail)) << (64 - 8 * key.len()),
+            (Some(&head), Some(&tail)) => {
+                u64::from(u32::from_be_bytes(head)) << 32
+                    | u64::from(u32::from_be_bytes(tail)) << (64 - 8 * key.len())
+            }
             _ if key.is_empty() => 0,
-            _ => [0, key.len() / 2, key.len() - 1].iter().fold(0, |start, &at| start | u64::from(key[at]) << (56 - 8 * at)),
+            _ => [0, key.len() / 2, key.len() - 1]
+                .iter()
+                .fold(0, |start, &at| start | u64::from(key[at]) << (56 - 8 * at)),
         },
     }
 }
@@ -108,6 +115,8 @@ impl<V: Value> DictionaryWriter<V> {
         self.write_blocks(file)?;
         let index = file.append(&self.key_starts)?.start;
         file.append(&self.extents)?;
+        let groups = self.key_starts.chunks(8 * GROUP_BLOCKS).flat_map(|group| &group[..8]);
+        file.append(&groups.copied().collect::<Vec<_>>())?;
         Ok(Dictionary { index, len: self.len, value: PhantomData })
     }
 }
@@ -189,9 +198,14 @@ impl<V: Value> Dictionary<V> {
         self.len.div_ceil(BLOCK_KEYS)
     }
 
+    fn groups(&self) -> u64 {
+        u64::from(self.blocks()).div_ceil(GROUP_BLOCKS as u64)
+    }
+
     /// The bytes of the blocks and their index.
     pub fn bytes(&self, file: &PagedFile) -> Result<u64> {
-        (0..self.blocks()).map(|block| Ok(16 + self.extent(file, block)?.len)).sum()
+        let blocks = (0..self.blocks()).map(|block| Ok(16 + self.extent(file, block)?.len));
+        Ok(blocks.sum::<Result<u64>>()? + 8 * self.groups())
     }
 
     #[inline]
@@ -204,46 +218,77 @@ impl<V: Value> Dictionary<V> {
     #[inline]
     fn block<'a>(&self, file: &'a PagedFile, block: u32) -> Result<Block<'a, V>> {
         let extent = self.extent(file, block)?;
-        
+
         Ok(Block { reader: Reader(file.read(extent)?), start: extent.start, value: V::default() })
     }
 
-    /// The last block whose first key is at most `key`.
     #[inline]
-    pub fn block_of(&self, file: &PagedFile, key: &[u8]) -> Result<Option<u32>> {
-        let starts = file.read(Extent::new(self.index, 8 * u64::from(self.blocks())))?;
-        let (starts, wanted) = (starts.as_chunks().0, key_start(key));
-        let mut high = starts.partition_point(|&start| u64::from_be_bytes(start) <= wanted);
-        if high > 0 && u64::from_be_bytes(starts[high - 1]) == wanted {
-            // Eight bytes do not decide, so the blocks that start alike are bisected by whole keys.
-            let mut low = starts.partition_point(|&start| u64::from_be_bytes(start) < wanted);
-            while low < high {
-                let middle = low.midpoint(high);
-                let mut block = self.block(file, middle as u32)?;
-                let (_, first) = block.next().ok_or_else(|| block.malformed(file))?;
-                if first <= key { low = middle + 1 } else { high = middle }
-            }
+    fn start_of(&self, file: &PagedFile, block: u32) -> Result<u64> {
+        Ok(file.padded(Extent::new(self.index + 8 * u64::from(block), 8))?.u64(0).swap_bytes())
+    }
+
+    /// How many of the `len` key starts at `offset` in the index are at most `wanted`.
+    #[inline]
+    fn count_starts(&self, file: &PagedFile, offset: u64, len: u64, wanted: u64) -> Result<u32> {
+        let starts =
+            file.read(Extent::new(self.index.saturating_add(offset), 8 * len))?.as_chunks().0;
+        Ok(starts.partition_point(|&start| u64::from_be_bytes(start) <= wanted) as u32)
+    }
+
+    /// The first step of a look-up: the group of `key`, or `None` if it is before all keys. Each
+    /// step starts loading what the next reads, so that several look-ups can wait together.
+    #[inline]
+    pub fn group_of(&self, file: &PagedFile, key: &[u8]) -> Result<Option<u32>> {
+        let blocks = u64::from(self.blocks());
+        let group =
+            self.count_starts(file, 16 * blocks, self.groups(), key_start(key))?.checked_sub(1);
+        let starts =
+            self.index.wrapping_add(8 * GROUP_BLOCKS as u64 * u64::from(group.unwrap_or(0)));
+        for offset in [0, 64, 127, 8 * blocks, 8 * blocks + 64, 8 * blocks + 127] {
+            file.prefetch(starts.wrapping_add(offset));
         }
-        file.prefetch((self.index + 8 * (starts.len() + high) as u64).wrapping_sub(8));
-Ok((high as u32).checked_sub(1))
+        Ok(group)
+    }
+
+    /// The second step: the last block whose first key is at most `key`, or else the first.
+    #[inline]
+    pub fn block_of(&self, file: &PagedFile, group: u32, key: &[u8]) -> Result<u32> {
+        let (first, wanted) = (group * GROUP_BLOCKS as u32, key_start(key));
+        let len = (self.blocks() - first).min(GROUP_BLOCKS as u32);
+        let mut block = first
+            + self.count_starts(file, 8 * u64::from(first), len.into(), wanted)?.saturating_sub(1);
+        if self.start_of(file, block)? == wanted {
+            block = self.block_by_whole_keys(file, block, key)?;
+        }
+        let extent = self.extent(file, block)?;
+        [0, 64, extent.len].into_iter().for_each(|offset| file.prefetch(extent.start + offset));
+        Ok(block)
+    }
+
+    /// Decides among the blocks up to `last` whose first keys start as `key` does.
+    fn block_by_whole_keys(&self, file: &PagedFile, last: u32, key: &[u8]) -> Result<u32> {
+        // For most words that is one block, and for ids with a long common start it may be all.
+        let mut span = 1;
+        while span <= last && self.start_of(file, last - span)? == key_start(key) {
+            span *= 4;
+        }
+        let (mut low, mut high) = ((last + 1).saturating_sub(span), last + 1);
+        while low < high {
+            let middle = low.midpoint(high);
+            let mut block = self.block(file, middle)?;
+            let (_, first) = block.next().ok_or_else(|| block.malformed(file))?;
+            if first <= key { low = middle + 1 } else { high = middle }
+        }
+        Ok(high.saturating_sub(1))
     }
 
     /// The ordinal and value of `key`.
     pub fn get(&self, file: &PagedFile, key: &[u8]) -> Result<Option<(u32, V)>> {
-        let Some(block) = self.block_of(file, key)? else { return Ok(None) };
-        self.get_in(file, block, key)
+        let Some(group) = self.group_of(file, key)? else { return Ok(None) };
+        self.get_in(file, self.block_of(file, group, key)?, key)
     }
 
-    /// Starts loading a block. With [`block_of`](Self::block_of) before it and
-    /// [`get_in`](Self::get_in) after, several look-ups can wait for memory together.
-    #[inline]
-    pub fn prefetch(&self, file: &PagedFile, block: u32) -> Result<()> {
-        let extent = self.extent(file, block)?;
-        [0, 64, extent.len].into_iter().for_each(|offset| file.prefetch(extent.start + offset));
-        Ok(())
-    }
-
-    /// The ordinal and value of `key`, given its block.
+    /// The last step: the ordinal and value of `key`, given its block.
     #[inline]
     pub fn get_in(&self, file: &PagedFile, number: u32, key: &[u8]) -> Result<Option<(u32, V)>> {
         let mut block = self.block(file, number)?;
@@ -261,7 +306,9 @@ Ok((high as u32).checked_sub(1))
 
     /// A cursor on the first key that is at least `key`.
     pub fn from<'a>(&self, file: &'a PagedFile, key: &[u8]) -> Result<Cursor<'a, V>> {
-        let mut cursor = self.at(file, self.block_of(file, key)?.unwrap_or(0) * BLOCK_KEYS)?;
+        let block =
+            self.group_of(file, key)?.map_or(Ok(0), |group| self.block_of(file, group, key))?;
+        let mut cursor = self.at(file, block * BLOCK_KEYS)?;
         while cursor.key().is_some_and(|found| found < key) {
             cursor.advance()?;
         }

@@ -230,7 +230,8 @@ impl PagedFile {
         let (first, last) = extent.pages();
         // Most extents have all their pages in one word.
         let wanted = !0 << (first % 64) & !0 >> (63 - last % 64);
-        let is_verified = |word: &AtomicU64| first / 64 == last / 64 && wanted & !word.load(Relaxed) == 0;
+        let is_verified =
+            |word: &AtomicU64| first / 64 == last / 64 && wanted & !word.load(Relaxed) == 0;
         if extent.end() > self.readable || !self.verified.get(first / 64).is_some_and(is_verified) {
             self.verify_extent(extent)?;
         }

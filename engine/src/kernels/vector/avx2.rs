@@ -201,6 +201,11 @@ impl Vector for Avx2 {
     }
 
     #[inline(always)]
+    fn pick(self, values: &[u32; 64]) -> Self {
+        halves!(index = (self & Self::splat(63)) => _mm256_i32gather_epi32::<4>(values.as_ptr().cast(), index))
+    }
+
+    #[inline(always)]
     fn bits_at(self, bytes: Padded, width: usize) -> Self {
         // Eight fields take `width` whole bytes, so both halves use the offsets of the first.
         let starts = ([bytes.load::<32>(0).as_ptr(), bytes.load::<32>(width).as_ptr()],);

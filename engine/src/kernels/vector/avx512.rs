@@ -54,6 +54,14 @@ impl Avx512 {
         unsafe { std::mem::transmute(*bytes.load::<256>(0)) }
     }
 
+    #[inline(always)]
+    fn pick_among(self, [a, b, c, d]: [__m512i; 4]) -> Self {
+        let [low, high] = unsafe {
+            [_mm512_permutex2var_epi32(a, self.0, b), _mm512_permutex2var_epi32(c, self.0, d)]
+        };
+        self.if_less(Self::splat(32), Self(low), Self(high))
+    }
+
     /// The indexes of the set bits of `word`, sixteen to a vector.
     #[inline(always)]
     fn ones(word: u64) -> [Self; 4] {
@@ -165,12 +173,12 @@ impl Vector for Avx512 {
         if last.wrapping_sub(first) >= 64 {
             return Self::gather(words, self << 2);
         }
-        let ([a, b, c, d], index) =
-            (Self::table(words.from(4 * first)), self - Self::splat(first as u32));
-        let [low, high] = unsafe {
-            [_mm512_permutex2var_epi32(a, index.0, b), _mm512_permutex2var_epi32(c, index.0, d)]
-        };
-        index.if_less(Self::splat(32), Self(low), Self(high))
+        (self - Self::splat(first as u32)).pick_among(Self::table(words.from(4 * first)))
+    }
+
+    #[inline(always)]
+    fn pick(self, values: &[u32; 64]) -> Self {
+        self.pick_among(unsafe { std::mem::transmute::<[u32; 64], [__m512i; 4]>(*values) })
     }
 
     #[inline(always)]

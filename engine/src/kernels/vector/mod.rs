@@ -96,6 +96,12 @@ pub(super) trait Vector:
         Self::gather(words, self << 2)
     }
 
+    /// `values[lane]` for lanes below 64, and anything for the others.
+    #[inline(always)]
+    fn pick(self, values: &[u32; 64]) -> Self {
+        Self::load(&self.to_array().map(|index| values[index as usize % 64]))
+    }
+
     /// The 32 bits from each lane's bit offset. Lane `i` is `i * width` bits after lane 0, which is
     /// in the first byte, and `width` is below 32.
     #[inline(always)]

@@ -102,7 +102,12 @@ struct ContainerEncoder<'a> {
 
 impl ContainerEncoder<'_> {
     /// Encodes the ascending occurrences of one term in one chunk.
-    fn encode(&mut self, occurrences: &[Occurrence], body: &mut Vec<u8>, positions: &mut Vec<u8>) -> Header {
+    fn encode(
+        &mut self,
+        occurrences: &[Occurrence],
+        body: &mut Vec<u8>,
+        positions: &mut Vec<u8>,
+    ) -> Header {
         let (starts, position_bits) = document_starts(occurrences, &mut self.starts);
         let (docs, total) = (starts.len() as u32 - 1, occurrences.len() as u32);
         let cells = self.layout.chunks[(occurrences[0] >> 48) as usize].cells();
@@ -140,7 +145,8 @@ impl<'a> TermEncoder<'a> {
 
     /// Adds to the current term its ascending occurrences in one later chunk.
     pub fn push(&mut self, occurrences: &[Occurrence]) {
-        let header = self.containers.encode(occurrences, &mut self.bodies, &mut self.stripe.positions);
+        let header =
+            self.containers.encode(occurrences, &mut self.bodies, &mut self.stripe.positions);
         self.push_header((occurrences[0] >> 48) as u32, header);
     }
 
@@ -154,7 +160,8 @@ impl<'a> TermEncoder<'a> {
     pub fn push_shelved(&mut self, shelf: &mut Shelf) {
         let [index, body, positions] = shelf.taken;
         let (_, header) = shelf.headers[index];
-        let (body_len, positions_len) = (header.shape.starts_range().1, header.shape.position_bytes());
+        let (body_len, positions_len) =
+            (header.shape.starts_range().1, header.shape.position_bytes());
         shelf.taken = [index + 1, body + body_len as usize, positions + positions_len as usize];
         self.bodies.extend_from_slice(&shelf.bodies[body..shelf.taken[1]]);
         self.stripe.positions.extend_from_slice(&shelf.positions[positions..shelf.taken[2]]);
@@ -167,7 +174,9 @@ impl<'a> TermEncoder<'a> {
         let repeats = if shape.has_repeats() { HAS_REPEATS } else { 0 };
         self.headers.extend([repeats | (shape.kind as u8) << 5 | shape.width, max_bound]);
         if shape.has_repeats() {
-            self.headers.put_varint(u64::from(shape.occurrences - shape.docs) << 3 | u64::from(shape.shift));
+            self.headers.put_varint(
+                u64::from(shape.occurrences - shape.docs) << 3 | u64::from(shape.shift),
+            );
         }
         self.docs += shape.docs;
         self.next_chunk = chunk + 1;

@@ -87,8 +87,10 @@ impl Shape {
     #[inline(always)]
     pub fn docs_range(&self) -> (u32, u32) {
         let cells = u32::from(self.cells);
-        let by_kind = [(0, 2 * self.docs), (3 * cells + 2, self.docs), (5 * cells, 32 * cells)];
-        let (start, len) = by_kind[self.kind as usize];
+        // Arithmetic on a table of constants, because the kinds follow one another unpredictably.
+        const SIZES: [[u32; 4]; 3] = [[0, 0, 0, 2], [3, 2, 0, 1], [5, 0, 32, 0]];
+        let [head_per_cell, head, per_cell, per_doc] = SIZES[self.kind as usize];
+        let (start, len) = (head_per_cell * cells + head, per_cell * cells + per_doc * self.docs);
         (start, start + len)
     }
 
@@ -154,9 +156,14 @@ impl<'a> Containers<'a> {
         let chunk = self.chunks.get(number)?;
         let docs = u32::from(self.headers.number::<u16>()?) + 1;
         let [flags, max_bound] = self.headers.array()?;
-        let repeats = if flags & HAS_REPEATS == 0 { 0 } else { self.headers.varint()? };
+        let repeats = self.headers.varint_if(flags & HAS_REPEATS != 0)?;
         let shape = Shape {
-            kind: *[Kind::Array, Kind::Cells, Kind::Bitmap].get(usize::from(flags >> 5 & 3))?,
+            kind: match flags >> 5 & 3 {
+                0 => Kind::Array,
+                1 => Kind::Cells,
+                2 => Kind::Bitmap,
+                _ => return None,
+            },
             cells: chunk.cells(),
             docs,
             occurrences: i32::try_from(u64::from(docs) + (repeats >> 3)).ok()? as u32,
