@@ -31,7 +31,7 @@ const BUILT: Position = Position { term: 1, index: 1 };
 pub struct BuildOptions {
     /// How many writers share the memory, and how many threads merge. By default, one per core.
     pub threads: usize,
-    /// The memory for documents that are not yet written. The default is 500 MB.
+    /// The memory for documents that are not yet written. The default is 250 MB.
     pub memory_bytes: usize,
     /// The file system.
     pub disk: Arc<dyn Disk>,

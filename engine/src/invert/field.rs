@@ -2,7 +2,7 @@
 
 use super::REPLACED;
 use super::sorter::{ChunkSorter, JUMP, Run};
-use super::vocabulary::Vocabulary;
+use super::vocabulary::{GROUP, Vocabulary};
 use crate::analysis::Token;
 use crate::segment::{Length, Scoring, SegmentWriter, Shelf, TermEncoder};
 use crate::{Field, FieldKind, Result, Tokens};
@@ -83,12 +83,21 @@ impl FieldTokens {
         let block = self.blocks.len() - 1;
         let (notes, mut next) = (&mut self.blocks[block], 0);
         let start = notes.len() as u32;
-        for token in tokens {
-            if base + token.position != next {
-                notes.push(JUMP | (base + token.position));
+        let mut numbers = [0; GROUP];
+        for tokens in tokens.chunks(GROUP) {
+            self.vocabulary.number(bytes, tokens, &mut numbers);
+            if tokens.iter().zip(next..).all(|(token, next)| base + token.position == next) {
+                notes.extend_from_slice(&numbers[..tokens.len()]);
+                next += tokens.len() as u32;
+                continue;
             }
-            next = base + token.position + 1;
-            notes.push(self.vocabulary.number(bytes, token));
+            for (token, &number) in tokens.iter().zip(&numbers) {
+                if base + token.position != next {
+                    notes.push(JUMP | (base + token.position));
+                }
+                next = base + token.position + 1;
+                notes.push(number);
+            }
         }
         self.runs.push(Run { doc, block: block as u32, start, end: notes.len() as u32 });
         self.tokens += tokens.len();
@@ -101,7 +110,9 @@ impl FieldTokens {
     /// Whether `doc` already has this keyword.
     fn repeats(&mut self, doc: u32, bytes: &[u8], keyword: &Token) -> bool {
         self.last_docs.resize(self.vocabulary.terms.len() + 1, 0);
-        let term = self.vocabulary.number(bytes, keyword) as usize;
+        let mut numbers = [0; GROUP];
+        self.vocabulary.number(bytes, std::slice::from_ref(keyword), &mut numbers);
+        let term = numbers[0] as usize;
         std::mem::replace(&mut self.last_docs[term], doc + 1) == doc + 1
     }
 

@@ -1,63 +1,120 @@
 //! Numbers the terms of one field in the order of their first appearance.
+//!
+//! Looking a token up is the inner loop of indexing, and mostly a wait for memory. So the table is
+//! our own: a short term is its own key, and the slots of many tokens are requested at once.
 
-use foldhash::HashMap;
+use std::hash::BuildHasher;
+
+use foldhash::fast::RandomState;
 
 use crate::analysis::Token;
+use crate::kernels::prefetch;
 use crate::strings::Strings;
 
-/// Terms of up to this many bytes are their own keys, with their length in the last byte.
-const INLINE_BYTES: usize = 15;
+/// Terms of up to this many bytes are their own keys. The key of a longer one is its hash.
+const INLINE_BYTES: usize = 11;
+const LONG: u32 = u32::MAX;
+/// How many tokens are looked up together.
+pub(super) const GROUP: usize = 32;
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    head: u64,
+    /// Three more bytes and the length, or `LONG`. It is 0 in an empty slot.
+    tail: u32,
+    number: u32,
+}
 
 #[derive(Default)]
 pub(super) struct Vocabulary {
     pub terms: Strings,
-    short: HashMap<[u64; 2], u32>,
-    long: HashMap<Box<[u8]>, u32>,
-    long_bytes: usize,
+    /// A power of two of them, at most half full, probed linearly.
+    slots: Vec<Slot>,
+    hasher: RandomState,
 }
 
 impl Vocabulary {
     pub fn memory(&self) -> usize {
-        // A table is at most 7/8 full, and its old half is held while it grows.
-        self.terms.memory() + 40 * (self.short.capacity() + self.long.capacity()) + self.long_bytes
+        self.terms.memory() + size_of::<Slot>() * self.slots.len()
     }
 
     pub fn into_terms(self) -> Strings {
         self.terms
     }
 
-    /// The number of a token of `bytes`, which goes on for sixteen bytes after it.
+    /// Writes the numbers of up to `GROUP` tokens of `bytes`, which goes on for sixteen bytes after
+    /// each of them.
+    #[inline]
+    pub fn number(&mut self, bytes: &[u8], tokens: &[Token], numbers: &mut [u32; GROUP]) {
+        if 2 * (self.terms.len() + tokens.len()) > self.slots.len() {
+            self.grow(tokens.len());
+        }
+        let (mut wanted, mask) = ([Slot::default(); GROUP], self.slots.len() - 1);
+        for (wanted, token) in wanted.iter_mut().zip(tokens) {
+            *wanted = self.key(&bytes[token.start as usize..], token.len as usize);
+            prefetch(&self.slots[wanted.number as usize & mask]);
+        }
+        for ((wanted, token), number) in wanted.iter().zip(tokens).zip(numbers) {
+            let term = || &bytes[token.start as usize..][..token.len as usize];
+            let mut index = wanted.number as usize;
+            *number = loop {
+                let slot = &mut self.slots[index & mask];
+                let same_key = (slot.head ^ wanted.head) | u64::from(slot.tail ^ wanted.tail) == 0;
+                if same_key && (slot.tail != LONG || self.terms.get(slot.number as usize) == term())
+                {
+                    break slot.number;
+                }
+                if slot.tail == 0 {
+                    *slot = Slot { number: self.terms.len() as u32, ..*wanted };
+                    self.terms.push(term());
+                    break slot.number;
+                }
+                index += 1;
+            };
+        }
+    }
+
+    /// The key of the first `len` of `bytes`, with its hash in place of a number.
     #[inline(always)]
-    pub fn number(&mut self, bytes: &[u8], token: &Token) -> u32 {
-        let (bytes, len) = (&bytes[token.start as usize..], token.len as usize);
-        if len > INLINE_BYTES {
-            return self.long_number(&bytes[..len]);
-        }
-        let window = u128::from_le_bytes(*bytes.first_chunk().expect("tokens are padded"));
-        let key = window & ((1 << (8 * len)) - 1) | (len as u128) << 120;
-        let key = [key as u64, (key >> 64) as u64];
-        match self.short.get(&key) {
-            Some(&number) => number,
-            None => self.add_short(key, &bytes[..len]),
-        }
+    fn key(&self, bytes: &[u8], len: usize) -> Slot {
+        const MASKS: [u128; INLINE_BYTES + 1] = {
+            let (mut masks, mut len) = ([0; _], 0);
+            while len <= INLINE_BYTES {
+                masks[len] = (1 << (8 * len)) - 1;
+                len += 1;
+            }
+            masks
+        };
+        let (head, tail) = match (MASKS.get(len), bytes.first_chunk()) {
+            (Some(mask), Some(window)) => {
+                let term = u128::from_le_bytes(*window) & mask;
+                (term as u64, (term >> 64) as u32 | (len as u32) << 24)
+            }
+            _ => (self.hasher.hash_one(&bytes[..len]), LONG),
+        };
+        Slot { head, tail, number: self.hash(head, tail) }
     }
 
-    #[inline(never)]
-    fn add_short(&mut self, key: [u64; 2], term: &[u8]) -> u32 {
-        let number = self.terms.len() as u32;
-        self.terms.push(term);
-        self.short.insert(key, number);
-        number
+    #[inline(always)]
+    fn hash(&self, head: u64, tail: u32) -> u32 {
+        self.hasher.hash_one(u128::from(head) | u128::from(tail) << 64) as u32
     }
 
-    #[inline(never)]
-    fn long_number(&mut self, term: &[u8]) -> u32 {
-        self.long.get(term).copied().unwrap_or_else(|| {
-            let number = self.terms.len() as u32;
-            self.terms.push(term);
-            self.long.insert(term.into(), number);
-            self.long_bytes += term.len();
-            number
-        })
+    /// Early terms are the common ones, so they are moved first and get their own slots.
+    #[cold]
+    fn grow(&mut self, more: usize) {
+        let mut filled = vec![Slot::default(); self.terms.len()];
+        for slot in std::mem::take(&mut self.slots).into_iter().filter(|slot| slot.tail != 0) {
+            filled[slot.number as usize] = slot;
+        }
+        self.slots = vec![Slot::default(); (2 * (filled.len() + more)).next_power_of_two()];
+        let mask = self.slots.len() - 1;
+        for slot in filled {
+            let mut index = self.hash(slot.head, slot.tail) as usize & mask;
+            while self.slots[index].tail != 0 {
+                index = (index + 1) & mask;
+            }
+            self.slots[index] = slot;
+        }
     }
 }

@@ -157,8 +157,11 @@ fn interleave(
         }
         let (stream, limit) = (&mut streams[first], second.min(least | END >> 16));
         let rest = &stream.decoder.occurrences[stream.next..];
-        let run = rest.iter().take_while(|&&occurrence| occurrence <= limit).count();
-        chunk.extend(rest[..run].iter().copied());
+        let mut run = 0;
+        for &occurrence in rest.iter().take_while(|&&occurrence| occurrence <= limit) {
+            chunk.push(occurrence);
+            run += 1;
+        }
         stream.next += run;
         heads[first] = match rest.get(run) {
             Some(&head) => head,

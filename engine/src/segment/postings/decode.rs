@@ -50,21 +50,18 @@ impl Decoder {
             return Ok(());
         }
         let start_bits = &container.set.body.bytes()[container.starts_at as usize..];
-        let (mut docs, mut least, mut sound) = (0_usize, 0, true);
-        let last = addresses.len() - 1;
-        out.extend((0..container.occurrences as usize).map(|index| {
-            let starts = start_bits[index / 8] >> (index % 8) & 1;
-            let position = position(index);
-            docs += usize::from(starts);
-            sound &= (starts == 1) | (position >= least);
-            least = position + 1;
-            u64::from(addresses[docs.wrapping_sub(1).min(last)]) << 32 | position
-        }));
-        if sound && docs == addresses.len() && start_bits[0] & 1 == 1 {
-            Ok(())
-        } else {
-            Err(malformed())
+        out.extend((0..container.occurrences as usize).map(position));
+        let (mut doc, mut least, mut disorder) = (usize::MAX, 0, 0);
+        for (occurrences, &starts) in out.chunks_mut(8).zip(start_bits) {
+            for (bit, occurrence) in occurrences.iter_mut().enumerate() {
+                let starts = usize::from(starts >> bit & 1);
+                doc = doc.wrapping_add(starts);
+                disorder |= usize::from(*occurrence < least) & !starts;
+                least = *occurrence + 1;
+                *occurrence |= u64::from(*addresses.get(doc).ok_or_else(malformed)?) << 32;
+            }
         }
+        if disorder == 0 && doc + 1 == addresses.len() { Ok(()) } else { Err(malformed()) }
     }
 }
 

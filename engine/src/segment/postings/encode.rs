@@ -1,5 +1,7 @@
 //! Turns a term's occurrences into containers.
 
+use std::hint::select_unpredictable;
+
 use super::{HAS_REPEATS, Occurrence, Shape, TermEntry};
 use crate::bm25::Saturation;
 use crate::encoding::Put;
@@ -21,21 +23,32 @@ const SAMPLE_BITS: u64 = 40;
 pub(crate) struct Bounds<'a> {
     /// The field's length byte, by address.
     length_bytes: &'a [u8],
-    /// `K`, by length byte.
-    saturation: [f32; 256],
+    saturation: Saturation,
+    /// The bounds of the smallest frequencies, by length byte.
+    table: [[u8; 16]; 256],
 }
 
 impl<'a> Bounds<'a> {
     pub fn new(length_bytes: &'a [u8], saturation: Saturation) -> Self {
-        Self { length_bytes, saturation: std::array::from_fn(|byte| saturation.at(byte as u8)) }
+        let row = |k| std::array::from_fn(|tf| bound(tf as u32, k));
+        Self {
+            length_bytes,
+            saturation,
+            table: std::array::from_fn(|byte| row(saturation.at(byte as u8))),
+        }
     }
 
-    /// `tf / (tf + K)` in 255ths, rounded up.
     #[inline]
     fn of(&self, address: u32, tf: u32) -> u8 {
-        let k = self.saturation[usize::from(self.length_bytes[address as usize])];
-        ((255.0 * tf as f32 / (tf as f32 + k)) as i32 + 1).min(255) as u8
+        let byte = self.length_bytes[address as usize];
+        let listed = self.table[usize::from(byte)].get(tf as usize).copied();
+        listed.unwrap_or_else(|| bound(tf, self.saturation.at(byte)))
     }
+}
+
+/// The next 255th above `tf / (tf + k)`.
+fn bound(tf: u32, k: f32) -> u8 {
+    ((255.0 * tf as f32 / (tf as f32 + k)) as u8).saturating_add(1)
 }
 
 /// The encoded postings of consecutive terms. Its entries count from the start of its buffers.
@@ -120,7 +133,7 @@ impl ContainerEncoder<'_> {
         let shift = (1..=5).rev().find(fits).unwrap_or(0);
         let width = width_of(position_bits.into());
         let shape = Shape { kind, cells, docs, occurrences: total, width, shift };
-        pack(positions, width, occurrences.iter().map(|&occurrence| u64::from(occurrence as u32)));
+        pack_positions(positions, width, occurrences);
         Header { shape, max_bound: write_body(body, shape, occurrences, starts, self.bounds) }
     }
 }
@@ -205,6 +218,22 @@ impl<'a> TermEncoder<'a> {
     }
 }
 
+/// Packs narrow positions four at a time. Eight of any width end on a byte.
+fn pack_positions(out: &mut Vec<u8>, width: u8, occurrences: &[Occurrence]) {
+    let position = |occurrence: &Occurrence| u64::from(*occurrence as u32);
+    let (eights, rest) = match width {
+        ..=14 if occurrences.len() >= 16 => occurrences.split_at(occurrences.len() / 8 * 8),
+        _ => occurrences.split_at(0),
+    };
+    if !eights.is_empty() {
+        let joined = |four: &[Occurrence; 4]| {
+            four.iter().rev().fold(0, |joined, next| joined << width | position(next))
+        };
+        pack(out, 4 * width, eights.as_chunks().0.iter().map(joined));
+    }
+    pack(out, width, rest.iter().map(position));
+}
+
 /// The index of each document's first occurrence, then their number; and all positions ORed.
 fn document_starts<'s>(occurrences: &[Occurrence], starts: &'s mut Vec<u32>) -> (&'s [u32], u32) {
     if starts.len() <= occurrences.len() {
@@ -271,14 +300,14 @@ fn write_cells(body: &mut [u8], shape: Shape, postings: impl Iterator<Item = (u1
     let (mut cell, mut cell_bound, mut word, mut bits) = (0, 0, 0, 0_u64);
     for (rank, (place, bound)) in postings.enumerate() {
         let place = usize::from(place);
-        cell_bound = if place >> 8 == cell { cell_bound } else { 0 }.max(bound);
+        cell_bound = select_unpredictable(place >> 8 == cell, cell_bound, 0).max(bound);
         cell = place >> 8;
         cell_bounds[cell] = cell_bound;
         if shape.kind == Kind::Cells {
             docs[rank] = place as u8;
             ranks[cell + 1] = (rank as u16).wrapping_add(1).to_le_bytes();
         } else {
-            bits = if place >> 6 == word { bits } else { 0 } | 1 << (place & 63);
+            bits = select_unpredictable(place >> 6 == word, bits, 0) | 1 << (place & 63);
             word = place >> 6;
             docs.as_chunks_mut().0[word] = bits.to_le_bytes();
         }
@@ -309,8 +338,8 @@ fn write_frequencies(samples: &mut [u8], start_bits: &mut [u8], shape: Shape, st
     }
     let (mut byte, mut bits) = (0, 0);
     for &start in starts {
-        bits = if start >> 3 == byte { bits } else { 0 } | 1 << (start & 7);
+        bits = select_unpredictable(start >> 3 == byte, bits, 0_u32) | 1 << (start & 7);
         byte = start >> 3;
-        start_bits[byte as usize] = bits;
+        start_bits[byte as usize] = bits as u8;
     }
 }
