@@ -13,7 +13,7 @@ use crate::{Document, Mapping};
 
 /// Each term is in one document of this many, up to this many times.
 const TERMS: [(u32, usize); 9] =
-    [(1, 1), (2, 4), (3, 90), (12, 2), (20, 1), (40, 20), (150, 3), (400, 1), (2000, 2)];
+    [(1, 1), (2, 4), (3, 90), (12, 2), (20, 1), (40, 20), (150, 3), (400, 1), (1000, 2)];
 
 fn segment() -> Segment {
     let (mut rng, mut mapping) = (Rng::with_seed(1), Mapping::default());

@@ -3,7 +3,7 @@
 //! ```text
 //! block   (u8 shared:4 added:4 | varints for what reaches 15 | added bytes | value) per key
 //! index   u8[8] first key's start, per block | (u40 offset, u24 length) per block
-//!         | u8[8] first key's start, per group of blocks
+//!         | u8[8] first key's start, per group of blocks but the first
 //! ```
 //!
 //! A look-up bisects the groups, which are few enough to stay in cache, then the blocks of one
@@ -115,7 +115,7 @@ impl<V: Value> DictionaryWriter<V> {
         self.write_blocks(file)?;
         let index = file.append(&self.key_starts)?.start;
         file.append(&self.extents)?;
-        let groups = self.key_starts.chunks(8 * GROUP_BLOCKS).flat_map(|group| &group[..8]);
+        let groups = self.key_starts.chunks(8 * GROUP_BLOCKS).skip(1).flat_map(|group| &group[..8]);
         file.append(&groups.copied().collect::<Vec<_>>())?;
         Ok(Dictionary { index, len: self.len, value: PhantomData })
     }
@@ -198,14 +198,14 @@ impl<V: Value> Dictionary<V> {
         self.len.div_ceil(BLOCK_KEYS)
     }
 
-    fn groups(&self) -> u64 {
-        u64::from(self.blocks()).div_ceil(GROUP_BLOCKS as u64)
+    fn later_groups(&self) -> u64 {
+        u64::from(self.blocks().saturating_sub(1)) / GROUP_BLOCKS as u64
     }
 
     /// The bytes of the blocks and their index.
     pub fn bytes(&self, file: &PagedFile) -> Result<u64> {
         let blocks = (0..self.blocks()).map(|block| Ok(16 + self.extent(file, block)?.len));
-        Ok(blocks.sum::<Result<u64>>()? + 8 * self.groups())
+        Ok(blocks.sum::<Result<u64>>()? + 8 * self.later_groups())
     }
 
     #[inline]
@@ -235,19 +235,17 @@ impl<V: Value> Dictionary<V> {
         Ok(starts.partition_point(|&start| u64::from_be_bytes(start) <= wanted) as u32)
     }
 
-    /// The first step of a look-up: the group of `key`, or `None` if it is before all keys. Each
+    /// The first step of a look-up: the group of `key`, or `None` if there are no keys. Each
     /// step starts loading what the next reads, so that several look-ups can wait together.
     #[inline]
     pub fn group_of(&self, file: &PagedFile, key: &[u8]) -> Result<Option<u32>> {
         let blocks = u64::from(self.blocks());
-        let group =
-            self.count_starts(file, 16 * blocks, self.groups(), key_start(key))?.checked_sub(1);
-        let starts =
-            self.index.wrapping_add(8 * GROUP_BLOCKS as u64 * u64::from(group.unwrap_or(0)));
+        let group = self.count_starts(file, 16 * blocks, self.later_groups(), key_start(key))?;
+        let starts = self.index + 8 * GROUP_BLOCKS as u64 * u64::from(group);
         for offset in [0, 64, 127, 8 * blocks, 8 * blocks + 64, 8 * blocks + 127] {
-            file.prefetch(starts.wrapping_add(offset));
+            file.prefetch(starts + offset);
         }
-        Ok(group)
+        Ok((blocks > 0).then_some(group))
     }
 
     /// The second step: the last block whose first key is at most `key`, or else the first.

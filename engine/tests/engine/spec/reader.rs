@@ -122,9 +122,10 @@ impl<'a> Reader<'a> {
         value: impl Fn(&mut Bytes, V) -> V,
     ) -> Vec<(String, V)> {
         let (count, start) = (directory.varint(), directory.varint());
-        let mut index = self.extent(start, 16 * count.div_ceil(16));
-        let mut entries = Vec::new();
-        for prefix in index.take(8 * count.div_ceil(16)).chunks(8) {
+        let blocks = count.div_ceil(16);
+        let mut index = self.extent(start, 16 * blocks + 8 * (blocks.saturating_sub(1) / 16));
+        let (prefixes, mut entries) = (index.take(8 * blocks).chunks(8), Vec::new());
+        for prefix in prefixes.clone() {
             let mut block = self.extent(index.int(5), index.int(3));
             let (mut key, mut previous, first) = (Vec::new(), V::default(), entries.len());
             for _ in first..count.min(first + 16) {
@@ -139,6 +140,7 @@ impl<'a> Reader<'a> {
             assert!(block.0.is_empty());
             assert_eq!(prefix, &[entries[first].0.as_bytes(), &[0; 8]].concat()[..8]);
         }
+        assert_eq!(index.0, prefixes.step_by(16).skip(1).collect::<Vec<_>>().concat());
         assert!(entries.is_sorted_by(|a, b| a.0 < b.0));
         entries
     }
