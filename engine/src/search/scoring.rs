@@ -140,7 +140,7 @@ impl<'a> Evaluator<'_, 'a> {
         )?;
         if matching.len == 0 && gated {
             candidates.batch.len = 0;
-        } else {
+        } else if matching.len > 0 || step.bound.max > 0 {
             let (leaf, Scratch { counts, tfs, .. }) =
                 (self.leaf(&phrase.scorer, step.chunk)?, &mut *self.scratch);
             scatter(
