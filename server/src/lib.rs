@@ -39,9 +39,10 @@ pub fn run(config: Config) -> io::Result<()> {
     }
     let runtime = runtime.enable_all().build()?;
     runtime.block_on(serve(&config, node.clone()))?;
+    let closed = node.catalog.close();
     runtime.shutdown_background();
     tracing::info!("stopped");
-    Ok(())
+    closed.map_err(io::Error::other)
 }
 
 async fn serve(config: &Config, node: Arc<Node>) -> io::Result<()> {

@@ -7,7 +7,7 @@ use std::thread;
 use nostos_engine::{BuildOptions, IndexBuilder};
 
 use crate::input::{Block, Feed};
-use crate::{Error, Options, Progress, Result, Summary};
+use crate::{Options, Result, Summary};
 
 /// Builds a fully merged index in `folder` from `inputs`, of which `-` is standard input.
 ///
@@ -26,15 +26,8 @@ pub fn build(folder: impl AsRef<Path>, inputs: &[PathBuf], options: Options) -> 
         })
     })?;
     let rejected = feed.finish()?;
-    let built = builder.finish(|done| {
-        options.observer.progress(Progress::Merging(done));
-        !options.observer.is_interrupted()
-    });
-    match built {
-        Ok(built) => Ok(Summary { documents: built.documents, repeated: built.replaced, rejected }),
-        Err(nostos_engine::Error::Cancelled) => Err(Error::Interrupted),
-        Err(error) => Err(error.into()),
-    }
+    let built = builder.finish(|done| options.observer.is_to_merge_on(done))?;
+    Ok(Summary { documents: built.documents, repeated: built.replaced, rejected, is_new: true })
 }
 
 fn invert(feed: &Feed, builder: &IndexBuilder) -> Result<()> {

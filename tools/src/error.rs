@@ -12,7 +12,30 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// The engine failed, or refused.
     #[error(transparent)]
-    Engine(#[from] nostos_engine::Error),
+    Engine(nostos_engine::Error),
+    /// Another process has the folder open for writing.
+    #[error("{}: in use by another process; if that is nostosd, give the index's URL", .0.display())]
+    InUse(PathBuf),
+    /// The daemon could not be reached, or not be understood.
+    #[error("{url}: {cause}")]
+    Connection {
+        /// The index's URL.
+        url: String,
+        /// What went wrong.
+        cause: String,
+    },
+    /// The daemon answered with an error.
+    #[error("{url}: {reason}")]
+    Refused {
+        /// The index's URL.
+        url: String,
+        /// The HTTP status.
+        status: u16,
+        /// The error's type.
+        kind: String,
+        /// Its cause.
+        reason: String,
+    },
     /// A request was refused.
     #[error(transparent)]
     Request(#[from] nostos_api::Error),
@@ -30,6 +53,15 @@ pub enum Error {
     /// The user asked for the work to stop.
     #[error("interrupted")]
     Interrupted,
+}
+
+impl From<nostos_engine::Error> for Error {
+    fn from(error: nostos_engine::Error) -> Self {
+        match error {
+            nostos_engine::Error::Cancelled => Self::Interrupted,
+            error => Self::Engine(error),
+        }
+    }
 }
 
 impl Error {

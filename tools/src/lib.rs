@@ -1,4 +1,5 @@
-//! What `idxtool` does, as a library: it reads users' files into Nostos indexes.
+//! What `idxtool` does, as a library: it reads users' files into Nostos indexes, and works on
+//! an index in a folder or behind a URL through [`Location`].
 //!
 //! ```
 //! # let scratch = tempfile::tempdir().unwrap();
@@ -9,6 +10,7 @@
 //! # Ok::<(), idxtool::Error>(())
 //! ```
 
+mod add;
 mod build;
 pub mod cli;
 mod error;

@@ -51,6 +51,14 @@ pub trait Observer: Sync {
     }
 }
 
+impl dyn Observer + '_ {
+    /// Reports the share of a merge that is done, and says whether to go on.
+    pub(crate) fn is_to_merge_on(&self, done: f64) -> bool {
+        self.progress(Progress::Merging(done));
+        !self.is_interrupted()
+    }
+}
+
 struct StandardError;
 
 impl Observer for StandardError {
@@ -100,4 +108,6 @@ pub struct Summary {
     pub repeated: u64,
     /// The records that were left out.
     pub rejected: u64,
+    /// Whether the load made the index, and so used [`Options::mapping`].
+    pub is_new: bool,
 }

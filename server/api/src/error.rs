@@ -38,6 +38,11 @@ impl Error {
         Self::new(400, "illegal_argument_exception", reason)
     }
 
+    /// A request lacks something that it needs.
+    pub fn validation(reason: impl Into<String>) -> Self {
+        Self::new(400, "action_request_validation_exception", reason)
+    }
+
     /// There is no such index.
     pub fn no_index(name: &str) -> Self {
         Self::new(404, "index_not_found_exception", format!("no such index [{name:.255}]"))
@@ -58,13 +63,25 @@ impl Error {
     /// The whole reply to a request that failed.
     pub fn reply(&self) -> Reply {
         let mut reply = Reply::new(self.status);
-        self.write_members(reply.raw(r#"{"error":{"root_cause":[{"#));
-        self.write_members(reply.raw("}],"));
-        reply.raw(r#"},"status":"#).value(&self.status).raw("}");
+        self.write_with_root_cause(reply.raw("{"));
+        reply.raw(r#","status":"#).value(&self.status).raw("}");
         reply
     }
 
-    pub(crate) fn write_members(&self, reply: &mut Reply) {
+    /// Appends the member `error`, as a whole request has it.
+    pub(crate) fn write_with_root_cause(&self, reply: &mut Reply) {
+        self.write_members(reply.comma().raw(r#""error":{"root_cause":[{"#));
+        self.write_members(reply.raw("}],"));
+        reply.raw("}");
+    }
+
+    /// Appends the member `error`, as an item of `_bulk` has it.
+    pub(crate) fn write(&self, reply: &mut Reply) {
+        self.write_members(reply.comma().raw(r#""error":{"#));
+        reply.raw("}");
+    }
+
+    fn write_members(&self, reply: &mut Reply) {
         reply.raw(r#""type":"#).value(self.kind).raw(r#","reason":"#).value(&self.reason);
         if let Some(index) = &self.index {
             reply.raw(r#","index":"#).value(index);
@@ -81,6 +98,13 @@ impl From<EngineError> for Error {
             EngineError::NoIndex(_) => (404, "index_not_found_exception"),
             EngineError::Occupied(_) => (400, "resource_already_exists_exception"),
             EngineError::Locked(_) => (503, "lock_obtain_failed_exception"),
+            EngineError::Conflict(_) => (409, "version_conflict_engine_exception"),
+            EngineError::DocumentMissing(_) => (404, "document_missing_exception"),
+            EngineError::Busy(_) => return Self::busy(error.to_string()),
+            EngineError::Closed | EngineError::Cancelled => (503, "index_closed_exception"),
+            EngineError::Stopped(_) => (503, "cluster_block_exception"),
+            // Elasticsearch answers so too, and its clients then try again.
+            _ if error.is_disk_full() => (429, "cluster_block_exception"),
             EngineError::Damaged { .. } => (500, "corrupt_index_exception"),
             EngineError::Unsupported { .. } => (500, "index_format_too_new_exception"),
             EngineError::Io { .. } => (500, "i_o_exception"),

@@ -12,15 +12,23 @@
 //! ```
 
 mod error;
+mod export;
+mod get;
 mod inspect;
 mod json;
 mod query;
 mod reply;
 mod search;
 mod source;
+mod store;
+mod write;
 
 pub use error::{Error, Result};
+pub use export::{export, id_member};
+pub use get::{get, get_many, get_source};
 pub use inspect::inspect;
 pub use json::{Json, Object, Params};
 pub use reply::Reply;
 pub use search::{MAX_WINDOW, Search};
+pub use store::{Refresh, Store};
+pub use write::{Verb, bulk, write};

@@ -52,6 +52,18 @@ impl Reply {
         if matches!(self.body.last(), Some(b'[' | b'{')) { self } else { self.raw(",") }
     }
 
+    /// Opens the object of a document, with its index and id.
+    #[inline]
+    pub(crate) fn document(&mut self, index: &str, id: &(impl Serialize + ?Sized)) -> &mut Self {
+        self.raw(r#"{"_index":"#).value(index).raw(r#","_id":"#).value(id)
+    }
+
+    /// Appends a document's sequence number. These never repeat, so one primary term serves.
+    #[inline]
+    pub(crate) fn sequence(&mut self, seq_no: u64) -> &mut Self {
+        self.raw(r#","_seq_no":"#).value(&seq_no).raw(r#","_primary_term":1"#)
+    }
+
     /// Refuses a reply that has grown too large. It is called after each document.
     #[inline]
     pub(crate) fn check_size(&self) -> Result<()> {

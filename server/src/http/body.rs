@@ -13,10 +13,13 @@ use futures_util::StreamExt;
 use nostos_api::{Error, Result};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::node::blocking;
+use crate::node::Node;
 
 /// The largest body that holds no documents.
 pub(super) const MAX_QUERY_BYTES: usize = 8 << 20;
+
+/// The largest body of documents. It has room for the largest document.
+pub(super) const MAX_WRITE_BYTES: usize = 128 << 20;
 
 /// How long a client may fall silent in the middle of a body, which holds some of the budget.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -44,13 +47,13 @@ pub(super) async fn read(
     headers: &HeaderMap,
     body: Body,
     max_bytes: usize,
-    budget: &Arc<Semaphore>,
+    node: &Node,
 ) -> Result<Payload> {
     let announced = body.size_hint().lower();
     if announced > max_bytes as u64 {
         return Err(too_large(max_bytes));
     }
-    let mut payload = Payload::new(max_bytes, budget.clone());
+    let mut payload = Payload::new(max_bytes, node.body_budget.clone());
     let mut chunks = body.into_data_stream();
     let silent = |_| Error::new(408, "timeout_exception", "the body stopped arriving");
     let mut refusal = None;
@@ -74,7 +77,7 @@ pub(super) async fn read(
     check_type(headers)?;
     match headers.get(CONTENT_ENCODING).map(|name| name.as_bytes()) {
         None | Some(b"identity") => Ok(payload),
-        Some(b"gzip") => blocking(move || payload.gunzip()).await,
+        Some(b"gzip") => node.blocking(move || payload.gunzip()).await,
         Some(_) => {
             Err(media_error(415, "of all values of Content-Encoding, only gzip is supported"))
         }

@@ -19,6 +19,8 @@ pub(super) struct Call {
     pub node: Arc<Node>,
     /// The path's `{index}`, decoded, or empty.
     pub index: String,
+    /// The path's `{id}`, decoded, or empty.
+    pub id: String,
     pub params: Params,
     pub body: Payload,
 }
@@ -31,10 +33,18 @@ impl Call {
             .map_err(|cause| Error::argument(cause.body_text()))?;
         let part =
             |name| path.iter().find(|(key, _)| *key == name).map(|(_, text)| text.to_owned());
-        let index = part("index").unwrap_or_default();
+        let [index, id] = ["index", "id"].map(|name| part(name).unwrap_or_default());
         let params = Params::parse(head.uri.query().unwrap_or_default());
-        let body = body::read(&head.headers, body, max_body_bytes, &node.body_budget).await?;
-        Ok(Self { node, index, params, body })
+        let body = body::read(&head.headers, body, max_body_bytes, &node).await?;
+        Ok(Self { node, index, id, params, body })
+    }
+
+    /// Answers this on a thread that may block.
+    pub async fn blocking(
+        self,
+        answer: impl FnOnce(&Self) -> Result<Reply> + Send + 'static,
+    ) -> Result<Reply> {
+        self.node.clone().blocking(move || answer(&self)).await
     }
 
     /// Refuses a body, and any parameter but the `harmless` ones.
@@ -55,6 +65,11 @@ pub(super) struct Endpoint<F> {
 /// An endpoint whose body is a query, a mapping or nothing.
 pub(super) fn handler<F>(answer: fn(Call) -> F) -> Endpoint<F> {
     Endpoint { answer, max_body_bytes: body::MAX_QUERY_BYTES }
+}
+
+/// An endpoint whose body holds documents.
+pub(super) fn writer<F>(answer: fn(Call) -> F) -> Endpoint<F> {
+    Endpoint { answer, max_body_bytes: body::MAX_WRITE_BYTES }
 }
 
 impl<F> Clone for Endpoint<F> {

@@ -2,7 +2,10 @@
 
 mod body;
 mod call;
+mod documents;
+mod export;
 mod guard;
+mod indexes;
 mod reads;
 
 use std::sync::Arc;
@@ -13,19 +16,47 @@ use axum::http::HeaderValue;
 use axum::http::header::X_CONTENT_TYPE_OPTIONS;
 use axum::middleware::{Next, from_fn};
 use axum::response::Response;
-use axum::routing::get;
+use axum::routing::{MethodFilter, get, on, post};
 use nostos_api::Error;
 
 use crate::node::Node;
-use call::{handler, respond};
+use call::{handler, respond, writer};
+
+const GET_OR_POST: MethodFilter = MethodFilter::GET.or(MethodFilter::POST);
+const PUT_OR_POST: MethodFilter = MethodFilter::PUT.or(MethodFilter::POST);
 
 pub(crate) fn router(node: Arc<Node>, is_loopback: bool) -> Router {
+    let index = get(handler(indexes::describe))
+        .put(handler(indexes::create))
+        .delete(handler(indexes::delete));
+    let document = get(handler(documents::get)).delete(handler(documents::delete));
+    let (bulk, get_many) =
+        (on(PUT_OR_POST, writer(documents::bulk)), on(GET_OR_POST, handler(documents::get_many)));
     Router::new()
         .route("/", get(handler(reads::about)))
-        .route("/{index}/_count", get(handler(reads::count)).post(handler(reads::count)))
-        .route("/{index}/_inspect", get(handler(reads::inspect)))
-        .route("/{index}/_search", get(handler(reads::search)).post(handler(reads::search)))
-        .route("/{index}/_verify", get(handler(reads::verify)).post(handler(reads::verify)))
+        .route("/_bulk", bulk.clone())
+        .route("/_mget", get_many.clone())
+        .route("/_refresh", on(GET_OR_POST, handler(indexes::refresh)))
+        .route("/{index}", index.clone())
+        .route("/{index}/", index)
+        .route("/{index}/_bulk", bulk)
+        .route("/{index}/_count", on(GET_OR_POST, handler(reads::count)))
+        .route("/{index}/_create/{id}", on(PUT_OR_POST, writer(documents::create)))
+        .route("/{index}/_doc", post(writer(documents::put)))
+        .route("/{index}/_doc/", post(writer(documents::put)))
+        .route("/{index}/_doc/{id}", document.on(PUT_OR_POST, writer(documents::put)))
+        .route("/{index}/_export", get(export::export))
+        .route("/{index}/_flush", on(GET_OR_POST, handler(indexes::flush)))
+        .route("/{index}/_forcemerge", post(handler(indexes::force_merge)))
+        .route("/{index}/_inspect", get(handler(indexes::inspect)))
+        .route("/{index}/_mapping", get(handler(indexes::mapping)))
+        .route("/{index}/_mget", get_many)
+        .route("/{index}/_refresh", on(GET_OR_POST, handler(indexes::refresh)))
+        .route("/{index}/_search", on(GET_OR_POST, handler(reads::search)))
+        .route("/{index}/_settings", get(handler(indexes::settings)))
+        .route("/{index}/_source/{id}", get(handler(documents::get_source)))
+        .route("/{index}/_update/{id}", post(writer(documents::update)))
+        .route("/{index}/_verify", on(GET_OR_POST, handler(indexes::verify)))
         .fallback(async |request: Request| no_route(400, &request))
         .method_not_allowed_fallback(async |request: Request| no_route(405, &request))
         .layer(from_fn(move |request, next| surround(is_loopback, request, next)))

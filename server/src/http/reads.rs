@@ -1,10 +1,9 @@
-//! The handlers that search and describe.
+//! The handlers that search.
 
-use nostos_api::{Json, Reply, Result, Search};
+use nostos_api::{Reply, Result, Search};
 use serde_json::json;
 
 use super::call::Call;
-use crate::node::blocking;
 
 /// The release of Elasticsearch whose API this is a subset of. Clients choose their dialect by it.
 const API_VERSION: &str = "8.19.0";
@@ -24,33 +23,13 @@ pub(super) async fn about(call: Call) -> Result<Reply> {
 }
 
 pub(super) async fn search(call: Call) -> Result<Reply> {
-    let snapshot = call.node.catalog.get(&call.index)?;
+    let snapshot = call.node.index(&call.index).await?.snapshot();
     let search = Search::parse(snapshot.mapping(), &call.params, &call.body)?;
     call.node.search(call.index, snapshot, search).await
 }
 
 pub(super) async fn count(call: Call) -> Result<Reply> {
-    let snapshot = call.node.catalog.get(&call.index)?;
+    let snapshot = call.node.index(&call.index).await?.snapshot();
     let search = Search::parse_count(snapshot.mapping(), &call.params, &call.body)?;
     call.node.search(call.index, snapshot, search).await
-}
-
-pub(super) async fn inspect(call: Call) -> Result<Reply> {
-    call.takes_nothing(&["term"])?;
-    let snapshot = call.node.catalog.get(&call.index)?;
-    blocking(move || {
-        let term = call.params.object().get("term", Json::text)?;
-        nostos_api::inspect(&snapshot, term.as_deref())
-    })
-    .await
-}
-
-pub(super) async fn verify(call: Call) -> Result<Reply> {
-    call.takes_nothing(&[])?;
-    let snapshot = call.node.catalog.get(&call.index)?;
-    blocking(move || {
-        snapshot.verify()?;
-        Ok(Reply::of(&json!({ "documents": snapshot.len() })))
-    })
-    .await
 }

@@ -8,6 +8,7 @@ const EXAMPLES: &str = "\
 Examples:
   idxtool build books books.jsonl
   idxtool search books 'whale +\"open sea\" -squid'
+  idxtool add http://127.0.0.1:9200/books more.jsonl
 
 Exit status: 0 for success, 1 for a failure or a bad record, 2 for wrong usage.";
 
@@ -16,6 +17,16 @@ Examples:
   idxtool build books books.jsonl
   idxtool build books part1.jsonl part2.jsonl --id isbn --mapping mapping.json
   zcat books.jsonl.gz | idxtool build books -";
+
+const ADD_EXAMPLES: &str = "\
+Examples:
+  idxtool add books more.jsonl
+  tail -f events.jsonl | idxtool add http://127.0.0.1:9200/events -";
+
+const EXPORT_EXAMPLES: &str = "\
+Examples:
+  idxtool export books > books.jsonl
+  idxtool export books | idxtool build new-books - --mapping mapping.json";
 
 const SEARCH_EXAMPLES: &str = "\
 Examples:
@@ -41,6 +52,12 @@ pub(super) enum Command {
     /// Build a new, fully merged index
     #[command(after_help = BUILD_EXAMPLES)]
     Build(Load),
+    /// Add or replace documents, and make the index if there is none
+    #[command(after_help = ADD_EXAMPLES)]
+    Add(Load),
+    /// Delete documents by id
+    #[command(after_help = "Example:\n  idxtool delete books moby-dick 42")]
+    Delete(Delete),
     /// Print the best documents for a query
     #[command(after_help = SEARCH_EXAMPLES)]
     Search(Search),
@@ -50,11 +67,17 @@ pub(super) enum Command {
     /// Check every byte of an index, and name a damaged file
     #[command(after_help = "Example:\n  idxtool verify books")]
     Verify(Target),
+    /// Merge an index into one segment, without its deleted documents
+    #[command(after_help = "Example:\n  idxtool compact books")]
+    Compact(Target),
+    /// Print every document as JSON Lines, with its id as _id
+    #[command(after_help = EXPORT_EXAMPLES)]
+    Export(Target),
 }
 
 #[derive(Args)]
 pub(super) struct Target {
-    /// The index's folder
+    /// The index's folder, or its URL on a running daemon
     #[arg(value_name = "DIR")]
     pub index: PathBuf,
 }
@@ -72,6 +95,15 @@ pub(super) struct Load {
     /// A new index's fields and settings: the body of PUT /{index}
     #[arg(long, value_name = "FILE")]
     pub mapping: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(super) struct Delete {
+    #[command(flatten)]
+    pub target: Target,
+    /// The documents' ids
+    #[arg(value_name = "ID", required = true, allow_negative_numbers = true)]
+    pub ids: Vec<String>,
 }
 
 #[derive(Args)]

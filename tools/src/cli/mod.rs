@@ -1,8 +1,9 @@
 //! The command line: it reads the arguments, calls the library and prints.
 
 mod args;
+mod change;
+mod console;
 mod inspect;
-mod load;
 mod output;
 mod search;
 
@@ -18,8 +19,7 @@ use output::{Output, counted, note};
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     let mut output = Output::new();
-    let result = run(Arguments::parse().command, &mut output);
-    match result.and_then(|status| Ok(output.flush().map(|()| status)?)) {
+    match run(Arguments::parse().command, &mut output) {
         Ok(status) => status,
         // The reader, such as `head`, has all that it wants.
         Err(Error::Output(cause)) if cause.kind() == ErrorKind::BrokenPipe => ExitCode::SUCCESS,
@@ -32,7 +32,14 @@ pub fn main() -> ExitCode {
 
 fn run(command: Command, output: &mut Output) -> Result<ExitCode> {
     match command {
-        Command::Build(arguments) => return load::build(&arguments, output),
+        Command::Build(arguments) => return change::build(&arguments, output),
+        Command::Add(arguments) => return change::add(&arguments, output),
+        Command::Delete(arguments) => return change::delete(&arguments, output),
+        Command::Compact(target) => return change::compact(&target, output),
+        Command::Export(target) => Location::parse(&target.index)?.export(|lines| {
+            let mut lines = lines.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
+            Ok(lines.try_for_each(|line| output.json(line))?)
+        })?,
         Command::Search(arguments) => search::run(&arguments, output)?,
         Command::Inspect(arguments) => inspect::run(&arguments, output)?,
         Command::Verify(target) => {
@@ -40,5 +47,6 @@ fn run(command: Command, output: &mut Output) -> Result<ExitCode> {
             writeln!(output, "ok: {}", counted(documents, "document"))?;
         }
     }
+    output.flush()?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,11 +1,9 @@
 //! Finds or makes a record's id.
 
 use std::fmt::Write;
-use std::ops::Range;
 
+use nostos_api::id_member;
 use nostos_engine::{Document, Error, Result};
-use serde::Deserialize;
-use serde_json::value::RawValue;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// Gives documents their ids. Its buffers serve one document after another.
@@ -57,50 +55,4 @@ impl<'a> Identifier<'a> {
 
 fn suggest_field(error: Error) -> Error {
     Error::InvalidDocument(format!("{error}; name the id's field with --id"))
-}
-
-/// Where a valid JSON object has its member `_id`, with the comma that goes with it.
-pub(crate) fn id_member(object: &str) -> Option<Range<usize>> {
-    let offset = |rest: &str| object.len() - rest.len();
-    let mut rest = object.trim_start().strip_prefix('{')?.trim_start();
-    let mut previous_end = offset(rest);
-    loop {
-        let (key, after_key) = split_value(rest)?;
-        let (_, after) = split_value(after_key.trim_start().strip_prefix(':')?.trim_start())?;
-        let next = after.trim_start().strip_prefix(',').map(str::trim_start);
-        if key == r#""_id""# || serde_json::from_str::<String>(key).ok()? == "_id" {
-            return Some(match next {
-                Some(next) => offset(rest)..offset(next),
-                None => previous_end..offset(after),
-            });
-        }
-        (previous_end, rest) = (offset(after), next?);
-    }
-}
-
-/// The JSON value that `text` starts with, and what follows it.
-fn split_value(text: &str) -> Option<(&str, &str)> {
-    let value = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(text)).ok()?;
-    Some(text.split_at(value.get().len()))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::id_member;
-
-    #[test]
-    fn only_the_top_level_id_is_cut_out() {
-        for (object, rest) in [
-            (r#"{"_id":1}"#, "{}"),
-            (r#"{"_id": "a,\"}", "b": 2}"#, r#"{"b": 2}"#),
-            (r#"{ "a": {"_id": 1} , "_id" : [1, 2] }"#, r#"{ "a": {"_id": 1} }"#),
-            (r#"{"a":"_id","\u005fid":7,"b":1.50}"#, r#"{"a":"_id","b":1.50}"#),
-        ] {
-            let mut cut = object.to_owned();
-            cut.replace_range(id_member(object).unwrap(), "");
-            assert_eq!(cut, rest);
-        }
-        assert_eq!(id_member(r#"{"a": {"_id": 1}}"#), None);
-        assert_eq!(id_member("{}"), None);
-    }
 }

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use nostos_engine::Document;
 use parking_lot::Mutex;
@@ -25,6 +25,7 @@ use source::{Meter, Source};
 pub(crate) struct Record<'a> {
     /// How many records come before it, in all inputs.
     pub order: u64,
+    pub line: u64,
     pub id: &'a str,
     pub document: &'a Document<'a>,
 }
@@ -43,11 +44,22 @@ pub(crate) struct Block {
     number: Option<u64>,
 }
 
+impl Block {
+    /// Marks the record on `line` as bad.
+    pub fn reject(&mut self, line: u64, reason: String) {
+        self.rejects.push((line, reason));
+    }
+
+    /// Frees the records, once they are parsed.
+    pub fn release(&mut self) {
+        (self.bytes, self.records) = Default::default();
+    }
+}
+
 /// The inputs of a load, shared by its threads.
 pub(crate) struct Feed<'a> {
     id_field: Option<&'a str>,
     meter: Arc<Meter<'a>>,
-    is_closed: AtomicBool,
     cursor: Mutex<Cursor<'a>>,
     report: Mutex<Report>,
 }
@@ -80,8 +92,8 @@ impl<'a> Feed<'a> {
                 observer: options.observer,
                 total_bytes,
                 read_bytes: 0.into(),
+                is_closed: false.into(),
             }),
-            is_closed: AtomicBool::new(false),
             cursor: Mutex::new(cursor),
             report: Mutex::default(),
         })
@@ -91,7 +103,7 @@ impl<'a> Feed<'a> {
     pub fn refill(&self, block: &mut Block) -> Result<bool> {
         self.report(block);
         let cursor = &mut *self.cursor.lock();
-        while !self.is_closed.load(Relaxed) {
+        while !self.meter.is_closed.load(Relaxed) {
             let Some((path, lines)) = &mut cursor.open else {
                 let Some(path) = cursor.waiting.next() else { break };
                 let source = source::open(path, self.meter.clone()).map_err(Error::input(path))?;
@@ -100,6 +112,9 @@ impl<'a> Feed<'a> {
             };
             let cut = lines.cut(block);
             self.check_interrupt()?;
+            if self.meter.is_closed.load(Relaxed) {
+                break;
+            }
             if !cut.map_err(Error::input(path))? {
                 cursor.open = None;
                 continue;
@@ -123,8 +138,9 @@ impl<'a> Feed<'a> {
         let mut identifier = Identifier::new(self.id_field);
         for (order, (line, range)) in (block.first_order..).zip(&block.records) {
             let taken = lines::document(&block.bytes[range.clone()]).and_then(|document| {
-                identifier
-                    .identify(order, &document, |id, document| take(Record { order, id, document }))
+                identifier.identify(order, &document, |id, document| {
+                    take(Record { order, line: *line, id, document })
+                })
             });
             match taken {
                 Err(nostos_engine::Error::InvalidDocument(reason)) => {
@@ -138,7 +154,7 @@ impl<'a> Feed<'a> {
 
     /// Ends the input early for all threads, when one of them has failed.
     pub fn close(&self) {
-        self.is_closed.store(true, Relaxed);
+        self.meter.is_closed.store(true, Relaxed);
     }
 
     /// The number of rejects. An interrupt may have cut the input short, so it is an error.
@@ -151,7 +167,8 @@ impl<'a> Feed<'a> {
         if self.meter.observer.is_interrupted() { Err(Error::Interrupted) } else { Ok(()) }
     }
 
-    fn report(&self, block: &mut Block) {
+    /// Passes on the rejects of a block that is done with.
+    pub fn report(&self, block: &mut Block) {
         let Some(number) = block.number.take() else { return };
         block.rejects.sort_by_key(|(line, _)| *line);
         let reject = |(line, reason)| Reject { path: block.path.clone(), line, reason };

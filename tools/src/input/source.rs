@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -19,11 +19,13 @@ const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 100_000_000 };
 /// An open input.
 pub(super) type Source<'a> = Box<dyn Read + Send + 'a>;
 
-/// Counts the bytes of all inputs.
+/// Counts the bytes of all inputs, and says when to stop reading.
 pub(super) struct Meter<'a> {
     pub observer: &'a dyn Observer,
     pub total_bytes: Option<u64>,
     pub read_bytes: AtomicU64,
+    /// Whether the load has failed, and wants no more.
+    pub is_closed: AtomicBool,
 }
 
 fn is_standard_input(path: &Path) -> bool {
@@ -65,8 +67,8 @@ struct Raw<'a> {
 
 impl Read for Raw<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Meter { observer, total_bytes, read_bytes } = &*self.meter;
-        while !observer.is_interrupted() {
+        let Meter { observer, total_bytes, read_bytes, is_closed } = &*self.meter;
+        while !observer.is_interrupted() && !is_closed.load(Relaxed) {
             match poll(&mut [PollFd::new(&self.file, PollFlags::IN)], Some(&PATIENCE)) {
                 Ok(0) | Err(Errno::INTR) => continue,
                 polled => polled?,

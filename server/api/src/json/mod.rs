@@ -36,6 +36,11 @@ impl<'a> Json<'a> {
         Ok(Self { name: name.into(), raw: raw.get() })
     }
 
+    /// The body of a request. A missing one is an empty object.
+    pub fn body(bytes: &'a [u8]) -> Result<Self> {
+        Self::parse("body", if bytes.trim_ascii().is_empty() { b"{}" } else { bytes })
+    }
+
     /// Whether it is an object.
     pub fn is_object(&self) -> bool {
         self.raw.starts_with('{')
@@ -120,7 +125,7 @@ pub(crate) fn without_mark(body: &[u8]) -> &[u8] {
 
 /// The text of a valid scalar.
 #[inline]
-fn unquote(raw: &str) -> serde_json::Result<Cow<'_, str>> {
+pub(crate) fn unquote(raw: &str) -> serde_json::Result<Cow<'_, str>> {
     match raw.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
         Some(inside) if inside.contains('\\') => serde_json::from_str(raw).map(Cow::Owned),
         inside => Ok(inside.unwrap_or(raw).into()),

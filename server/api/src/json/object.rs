@@ -23,7 +23,13 @@ pub struct Object<'a> {
 impl<'a> Object<'a> {
     /// The body of a request. A missing one is an empty object.
     pub fn body(bytes: &'a [u8]) -> Result<Self> {
-        Json::parse("body", if bytes.trim_ascii().is_empty() { b"{}" } else { bytes })?.object()
+        Json::body(bytes)?.object()
+    }
+
+    /// Checks and reads an object in one pass.
+    pub(crate) fn line(name: &'a str, bytes: &'a [u8]) -> Result<Self> {
+        let raw = str::from_utf8(bytes).map_err(|cause| Error::parsing(cause.to_string()))?;
+        Self::read(&Json { name: name.into(), raw })
     }
 
     pub(crate) fn empty() -> Self {
@@ -35,8 +41,9 @@ impl<'a> Object<'a> {
     }
 
     pub(super) fn read(json: &Json<'a>) -> Result<Self> {
-        let members = serde_json::Deserializer::from_str(json.raw)
-            .deserialize_map(MemberVisitor)
+        let mut parser = serde_json::Deserializer::from_str(json.raw);
+        let members = (parser.deserialize_map(MemberVisitor))
+            .and_then(|members| parser.end().map(|()| members))
             .map_err(|cause| json.invalid(&cause))?;
         if members.len() > 1 {
             let mut names: SmallVec<[&str; 8]> = members.iter().map(|json| &*json.name).collect();

@@ -13,6 +13,8 @@ const HIT_BYTES: usize = 768;
 pub(super) struct Page {
     pub from: usize,
     pub source: SourceFilter,
+    pub has_version: bool,
+    pub has_seq_no: bool,
     /// Whether the total is a bare number, as clients for Elasticsearch 6 expect.
     pub is_total_plain: bool,
 }
@@ -60,7 +62,13 @@ impl Page {
         hit: &Hit,
         reply: &mut Reply,
     ) -> Result<()> {
-        reply.raw(r#"{"_index":"#).value(index).raw(r#","_id":"#).value(&snapshot.id(hit.doc)?);
+        reply.document(index, &snapshot.id(hit.doc)?);
+        if self.has_version {
+            reply.raw(r#","_version":"#).value(&snapshot.version(hit.doc)?);
+        }
+        if self.has_seq_no {
+            reply.sequence(snapshot.seq_no(hit.doc)?);
+        }
         reply.raw(r#","_score":"#).value(&hit.score);
         if !self.source.is_off
             && let Some(source) = snapshot.source(hit.doc)?

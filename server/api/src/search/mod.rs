@@ -32,13 +32,8 @@ const HARMLESS_PARAMS: [&str; 12] = [
     "typed_keys",
 ];
 const HARMLESS_MEMBERS: [&str; 3] = ["stats", "timeout", "track_scores"];
-const HARMLESS_DEFAULTS: [(&str, &str); 5] = [
-    ("explain", "false"),
-    ("ignore_unavailable", "false"),
-    ("profile", "false"),
-    ("seq_no_primary_term", "false"),
-    ("version", "false"),
-];
+const HARMLESS_DEFAULTS: [(&str, &str); 3] =
+    [("explain", "false"), ("ignore_unavailable", "false"), ("profile", "false")];
 
 /// A request to search: what the engine is to find, and how the reply is to show it.
 #[derive(Debug)]
@@ -74,7 +69,9 @@ impl Search {
             )));
         }
         let mut options = SearchOptions::top(if size == 0 { 0 } else { from + size });
-        options.exhaustive = option("exhaustive").map_or(Ok(false), |json| json.flag())?;
+        let mut flag = |name| option(name).map_or(Ok(false), |json| json.flag());
+        options.exhaustive = flag("exhaustive")?;
+        let (has_version, has_seq_no) = (flag("version")?, flag("seq_no_primary_term")?);
         options.count_up_to = match option("track_total_hits") {
             Some(json) => count_limit(&json)?,
             None => Some(DEFAULT_COUNT),
@@ -84,7 +81,7 @@ impl Search {
             options.count_up_to = options.count_up_to.and(Some(u64::MAX));
         }
         finish(params, body)?;
-        let form = Form::Hits(hits::Page { from, source, is_total_plain });
+        let form = Form::Hits(hits::Page { from, source, has_version, has_seq_no, is_total_plain });
         Ok(Self { query, options, form, started })
     }
 

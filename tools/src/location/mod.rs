@@ -1,0 +1,181 @@
+//! Where an index is: in a folder, or behind a daemon's URL. Every command works on both.
+
+mod remote;
+
+use std::path::{Path, PathBuf};
+
+use nostos_api::{Params, Search};
+use nostos_engine::{Effect, Index, IndexOptions, Mapping, Operation, Snapshot};
+
+use crate::add::add;
+use crate::input::Feed;
+use crate::{Error, Observer, Options, Result, Summary};
+use remote::Remote;
+
+/// An index, which need not exist yet.
+pub struct Location(Place);
+
+enum Place {
+    Folder(PathBuf),
+    Url(Remote),
+}
+
+/// What came of each operation of a write, or why it was refused.
+pub(crate) type Effects = Vec<Result<Effect, String>>;
+
+/// An index that is open for writing.
+pub(crate) enum Writer<'a> {
+    Folder(Index),
+    Url(&'a Remote),
+}
+
+impl Location {
+    /// Reads a command's DIR: a folder, or a URL such as `http://127.0.0.1:9200/books`.
+    pub fn parse(place: &Path) -> Result<Self> {
+        let url = place.to_str().filter(|text| {
+            text.split_once("://")
+                .is_some_and(|(scheme, _)| scheme.bytes().all(|b| b.is_ascii_alphabetic()))
+        });
+        Ok(Self(match url {
+            Some(url) => Place::Url(Remote::parse(url)?),
+            None => Place::Folder(place.to_owned()),
+        }))
+    }
+
+    /// Whether a daemon does the work.
+    pub fn is_remote(&self) -> bool {
+        matches!(self.0, Place::Url(_))
+    }
+
+    /// Builds a new, fully merged index, as [`build`](crate::build()) does. A daemon serves it while
+    /// it loads, and deletes it again after an error.
+    pub fn build(&self, inputs: &[PathBuf], options: Options) -> Result<Summary> {
+        let remote = match &self.0 {
+            Place::Folder(folder) => return crate::build(folder, inputs, options),
+            Place::Url(remote) => remote,
+        };
+        let feed = Feed::new(inputs, &options)?;
+        remote.create(&options.new_mapping())?;
+        let built = add(&Writer::Url(remote), feed, options.observer).and_then(|summary| {
+            self.compact(options.observer).map(|()| Summary { is_new: true, ..summary })
+        });
+        // The first error is the one to report.
+        built.inspect_err(|_| drop(remote.send("DELETE", "", b"")))
+    }
+
+    /// Adds or replaces documents, in an index that is made if there is none. After an error, what
+    /// was written stays.
+    pub fn add(&self, inputs: &[PathBuf], options: Options) -> Result<Summary> {
+        let feed = Feed::new(inputs, &options)?;
+        let (writer, is_new) = self.open_or_create(options.new_mapping())?;
+        let summary = add(&writer, feed, options.observer);
+        let closed = writer.close();
+        summary.and_then(|summary| closed.map(|()| Summary { is_new, ..summary }))
+    }
+
+    /// Deletes documents, and says of each whether it was there.
+    pub fn delete(&self, ids: &[String], observer: &dyn Observer) -> Result<Vec<bool>> {
+        let operations: Vec<_> = ids.iter().map(|id| Operation::delete(id)).collect();
+        let writer = self.open()?;
+        let effects = writer.write(&operations, observer)?;
+        writer.close()?;
+        Ok(effects.into_iter().map(|effect| effect == Ok(Effect::Deleted)).collect())
+    }
+
+    /// Merges the index into one segment without deleted documents.
+    pub fn compact(&self, observer: &dyn Observer) -> Result<()> {
+        match self.open()? {
+            Writer::Url(remote) => remote.send("POST", "/_forcemerge", b"").map(drop),
+            Writer::Folder(index) => {
+                index.compact(1, |done| observer.is_to_merge_on(done))?;
+                Ok(index.close()?)
+            }
+        }
+    }
+
+    /// Hands every document to `take` as JSON Lines, in chunks of whole lines.
+    pub fn export(&self, take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        match &self.0 {
+            Place::Folder(folder) => nostos_api::export(&Snapshot::open(folder)?, take),
+            Place::Url(remote) => remote.export(take),
+        }
+    }
+
+    /// The reply of `_search` to `body`.
+    pub fn search(&self, body: &str) -> Result<Vec<u8>> {
+        let folder = match &self.0 {
+            Place::Folder(folder) => folder,
+            Place::Url(remote) => return remote.send("POST", "/_search", body.as_bytes()),
+        };
+        let snapshot = Snapshot::open(folder)?;
+        let search = Search::parse(snapshot.mapping(), &Params::default(), body.as_bytes())?;
+        Ok(search.run(&folder.file_name().unwrap_or_default().to_string_lossy(), &snapshot)?.body)
+    }
+
+    /// The reply of `_inspect`.
+    pub fn inspect(&self, term: Option<&str>) -> Result<Vec<u8>> {
+        match &self.0 {
+            Place::Folder(folder) => Ok(nostos_api::inspect(&Snapshot::open(folder)?, term)?.body),
+            Place::Url(remote) => remote.inspect(term),
+        }
+    }
+
+    /// Checks every byte, and returns the number of documents.
+    pub fn verify(&self) -> Result<u64> {
+        let snapshot = match &self.0 {
+            Place::Folder(folder) => Snapshot::open(folder)?,
+            Place::Url(remote) => return remote.verify(),
+        };
+        snapshot.verify()?;
+        Ok(snapshot.len())
+    }
+
+    fn open(&self) -> Result<Writer<'_>> {
+        match &self.0 {
+            Place::Url(remote) => Ok(Writer::Url(remote)),
+            Place::Folder(folder) => match Index::open(folder, IndexOptions::default()) {
+                Err(nostos_engine::Error::Locked(folder)) => Err(Error::InUse(folder)),
+                opened => Ok(Writer::Folder(opened?)),
+            },
+        }
+    }
+
+    /// Also says whether the index is new.
+    fn open_or_create(&self, mapping: Mapping) -> Result<(Writer<'_>, bool)> {
+        match self.open() {
+            Err(Error::Engine(nostos_engine::Error::NoIndex(folder))) => {
+                Ok((Writer::Folder(Index::create(folder, mapping, IndexOptions::default())?), true))
+            }
+            Ok(Writer::Url(remote)) => match remote.create(&mapping) {
+                Err(Error::Refused { kind, .. }) if kind == "resource_already_exists_exception" => {
+                    Ok((Writer::Url(remote), false))
+                }
+                created => created.map(|()| (Writer::Url(remote), true)),
+            },
+            opened => Ok((opened?, false)),
+        }
+    }
+}
+
+impl Writer<'_> {
+    /// Performs puts and deletes, in order and durably.
+    pub fn write(&self, operations: &[Operation], observer: &dyn Observer) -> Result<Effects> {
+        match self {
+            Self::Url(remote) => remote.write(operations, observer),
+            Self::Folder(index) => {
+                let outcomes = index.write(operations)?.into_iter();
+                Ok(outcomes
+                    .map(|outcome| outcome.map(|o| o.effect).map_err(|e| e.to_string()))
+                    .collect())
+            }
+        }
+    }
+
+    /// Makes what was written visible.
+    fn close(self) -> Result<()> {
+        match self {
+            Self::Url(remote) => remote.send("POST", "/_refresh", b"").map(drop),
+            Self::Folder(index) => Ok(index.close()?),
+        }
+    }
+}
