@@ -15,6 +15,9 @@ use crate::kernels::{Batch, Bitmap, DocSet, SetAlgebra};
 const RECENT: usize = Batch::LIMIT;
 /// Terms in fewer documents are counted afresh, which is as quick as looking them up.
 const MIN_REMEMBERED_DOCS: u32 = 32;
+/// Sorting and probing one deletion takes about as long as counting this many documents afresh. In a
+/// bitmap, 32 documents count as one.
+const DOCS_PER_PROBE: usize = 32;
 const MAX_REMEMBERED_TERMS: usize = 50_000;
 
 /// The deleted documents of one chunk.
@@ -118,6 +121,7 @@ impl Deletions {
         let known = remembered.and_then(|counts| counts.lock().get(&entry.postings.start).copied());
         let newer = known.and_then(|known| {
             let newer = self.len.checked_sub(known.deletions)? as usize;
+            (newer * DOCS_PER_PROBE <= entry.docs.min(segment.len() / 32) as usize).then_some(())?;
             Some((known.deleted, &self.recent[self.recent.len().checked_sub(newer)?..]))
         });
         if let Some((deleted, [])) = newer {
