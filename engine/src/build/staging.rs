@@ -4,8 +4,10 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::disk::{Disk, Lock};
-use crate::manifest::MANIFEST;
+use super::SEGMENT_NUMBER;
+use crate::disk::{Disk, Lock, sync_with_parents};
+use crate::log::log_name;
+use crate::manifest::{MANIFEST, segment_name};
 use crate::{Error, Result};
 
 const SUFFIX: &str = ".building";
@@ -24,9 +26,7 @@ impl Staging {
     pub fn create(disk: Arc<dyn Disk>, target: &Path) -> Result<Self> {
         let absolute = std::path::absolute(target).map_err(Error::io(target))?;
         let path = match disk.list(target) {
-            Ok(names) if names.iter().all(|name| name == SUFFIX || name == "lost+found") => {
-                absolute.join(SUFFIX)
-            }
+            Ok(names) if is_vacant(&names) => absolute.join(SUFFIX),
             Ok(_) => return Err(Error::Occupied(target.to_owned())),
             Err(cause) if cause.kind() == ErrorKind::NotFound => absolute.with_file_name(format!(
                 ".{}{SUFFIX}",
@@ -60,11 +60,20 @@ impl Staging {
                 });
             }
             disk.sync(&self.path)?;
-            disk.rename(&self.path, &self.target)?;
-            disk.sync(parent)
+            disk.rename(&self.path, &self.target)
         };
-        publish().map_err(Error::io(&self.target))
+        publish().map_err(Error::io(&self.target))?;
+        sync_with_parents(&**disk, &self.target)
     }
+}
+
+/// Whether a folder holds nothing, or only what a killed build had moved there so far.
+fn is_vacant(names: &[String]) -> bool {
+    let was_building = names.iter().any(|name| name == SUFFIX);
+    let is_built = |name: &String| *name == segment_name(SEGMENT_NUMBER) || *name == log_name(1);
+    names
+        .iter()
+        .all(|name| name == SUFFIX || name == "lost+found" || was_building && is_built(name))
 }
 
 impl Drop for Staging {

@@ -43,6 +43,24 @@ pub(crate) fn remove_if_present(disk: &dyn Disk, path: &Path) -> Result<()> {
     }
 }
 
+/// Makes the names in a folder durable, and the names that lead to it.
+pub(crate) fn sync_with_parents(disk: &dyn Disk, folder: &Path) -> Result<()> {
+    use io::ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem};
+    disk.sync(folder).map_err(Error::io(folder))?;
+    for parent in std::path::absolute(folder).map_err(Error::io(folder))?.ancestors().skip(1) {
+        match disk.sync(parent) {
+            // The engine has made no name in such a folder, nor in any above it.
+            Err(cause)
+                if matches!(cause.kind(), InvalidInput | PermissionDenied | ReadOnlyFilesystem) =>
+            {
+                break;
+            }
+            synced => synced.map_err(Error::io(parent))?,
+        }
+    }
+    Ok(())
+}
+
 /// Writes and syncs a file, in place of any that a failed attempt left.
 pub(crate) fn write_synced(disk: &dyn Disk, path: &Path, bytes: &[u8]) -> Result<()> {
     remove_if_present(disk, path)?;

@@ -171,6 +171,10 @@ impl<'a> DeserializeSeed<'a> for Node<'_, 'a> {
 
     #[inline]
     fn deserialize<D: Deserializer<'a>>(mut self, parser: D) -> Result<(), D::Error> {
+        if self.state.document.entries.len() == Document::MAX_VALUES {
+            let limit = Document::MAX_VALUES;
+            return Err(de::Error::custom(format_args!("the document has over {limit} values")));
+        }
         let kind = match self.state.next_value_start() {
             Some(b'{') => Kind::Object,
             Some(b'[') => Kind::Array,

@@ -47,6 +47,9 @@ struct Span {
 impl<'a> Document<'a> {
     /// The longest source.
     pub const MAX_BYTES: usize = 100 << 20;
+    /// The most values, arrays and objects included. With the gap between values, this keeps
+    /// positions below 2^31.
+    pub const MAX_VALUES: usize = 10_000_000;
     /// The deepest that objects and arrays may nest.
     pub const MAX_DEPTH: usize = 100;
     /// The longest dotted path.

@@ -97,13 +97,19 @@ impl Store {
         }
     }
 
-    /// Runs the scheduled tasks now, due or not, with those that they schedule.
+    /// Runs the scheduled tasks now, due or not, and merges until no merge is due or running.
     pub(super) fn maintain(self: &Arc<Self>) -> Result<()> {
         let take = |&task: &Task| self.agenda.lock().0[task as usize].due.take().is_some();
-        while let Some(task) = Task::ALL.into_iter().find(take) {
-            self.run(task)?;
+        loop {
+            while let Some(task) = Task::ALL.into_iter().find(take) {
+                self.run(task)?;
+            }
+            self.flush()?;
+            drop(self.await_merges());
+            if !self.merge_files()? {
+                return Ok(());
+            }
         }
-        Ok(())
     }
 
     fn run(self: &Arc<Self>, task: Task) -> Result<()> {

@@ -32,7 +32,7 @@ impl Store {
     /// The weight of the entries that a recovery would replay.
     pub(super) fn backlog(&self) -> u64 {
         let flushed = self.flushed_weight.load(Relaxed);
-        self.state.lock().applied.weight.saturating_sub(flushed)
+        self.applied.read().weight.saturating_sub(flushed)
     }
 
     /// Flushes if the backlog is at least `weight`, also once any running flush has ended.

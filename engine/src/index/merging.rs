@@ -80,13 +80,19 @@ impl Store {
         self.refresh()
     }
 
+    /// Waits until no merge of files runs.
+    pub(super) fn await_merges(&self) -> MutexGuard<'_, Claims> {
+        let mut claims = self.claims.lock();
+        self.unclaimed.wait_while(&mut claims, |claims| !claims.numbers.is_empty());
+        claims
+    }
+
     fn merge_down_to(&self, most: usize, progress: Progress) -> Result<()> {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         // The work is set at the start, so that it ends however fast writes arrive.
         let mut rounds = self.view().parts.len() + 1;
         loop {
-            let mut claims = self.claims.lock();
-            self.unclaimed.wait_while(&mut claims, |claims| !claims.numbers.is_empty());
+            let claims = self.await_merges();
             let parts = self.parts(|part| part.on_disk);
             let (len, inputs) = (parts.len(), forced(parts, most));
             if inputs.is_empty() || rounds == 0 {

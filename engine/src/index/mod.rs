@@ -15,6 +15,7 @@ mod operation;
 mod patch;
 mod policy;
 mod pool;
+mod queue;
 mod reader;
 mod refresh;
 mod state;
@@ -62,6 +63,8 @@ impl Default for IndexOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct IndexStats {
+    /// The sequence number of the next write.
+    pub next_seq_no: u64,
     /// The segments, in memory and on disk.
     pub segments: usize,
     /// Their size.
@@ -135,7 +138,7 @@ impl Index {
 
     /// The mapping with the fields of every acknowledged write, refreshed or not.
     pub fn mapping(&self) -> Arc<Mapping> {
-        self.0.state.lock().applied.mapping.clone()
+        self.0.applied.read().mapping.clone()
     }
 
     /// Makes every acknowledged write visible to [`snapshot`](Self::snapshot).
@@ -170,6 +173,9 @@ impl Index {
     }
 
     /// Does on this thread, and now, the refreshes, flushes and merges that the background would.
+    ///
+    /// A program that opens an index only briefly calls this before [`close`](Self::close), which
+    /// cancels merges. Otherwise each of its runs would leave one more segment.
     pub fn maintain(&self) -> Result<()> {
         let _open = self.0.enter()?;
         self.0.maintain()
@@ -183,7 +189,9 @@ impl Index {
     /// The state of the store.
     pub fn stats(&self) -> IndexStats {
         let (parts, unflushed_bytes) = (&self.0.view().parts, self.0.backlog());
+        let next_seq_no = self.0.applied.read().next_seq_no;
         IndexStats {
+            next_seq_no,
             segments: parts.len(),
             segment_bytes: parts.iter().map(|part| part.segment.file.len()).sum(),
             deleted: parts.iter().map(|part| u64::from(part.deletions.len())).sum(),

@@ -1,5 +1,5 @@
-//! The threads that all indexes of a process share. They start at the first write, and sleep until
-//! something is due.
+//! The threads that all indexes of a process share. They start with the first task, and sleep until
+//! one is due.
 
 use std::collections::BTreeMap;
 use std::sync::Once;

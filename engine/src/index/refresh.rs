@@ -96,7 +96,7 @@ impl Store {
     }
 
     pub(super) fn wait_for_refresh(self: &Arc<Self>) -> Result<()> {
-        let applied = self.state.lock().applied.clone();
+        let applied = self.applied.read().clone();
         let interval = applied.mapping.refresh_interval().filter(|_| self.options.background);
         let is_behind = |published: &mut Published| published.index < applied.position.index;
         let mut published = self.published.lock();

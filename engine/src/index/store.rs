@@ -10,13 +10,15 @@ use parking_lot::{Condvar, Mutex, RwLock, RwLockReadGuard};
 
 use super::IndexOptions;
 use super::background::{Agenda, Task};
-use super::commit::Queue;
+use super::commit::{Batch, Outcomes};
 use super::flush::Flushed;
 use super::merging::Claims;
+use super::policy::Tiers;
+use super::queue::Queue;
 use super::refresh::Published;
 use super::state::State;
-use super::view::View;
-use crate::disk::{Disk, Lock};
+use super::view::{Applied, View};
+use crate::disk::{Disk, Lock, sync_with_parents};
 use crate::log::Log;
 use crate::manifest::{Manifest, segment_name};
 use crate::{Error, Result};
@@ -28,7 +30,7 @@ pub(super) struct Store {
     /// The folder's lock. Work holds this for reading, so that closing waits for it.
     lock: RwLock<Option<Lock>>,
     closed: AtomicBool,
-    pub queue: Queue,
+    pub queue: Queue<Batch, Outcomes>,
     pub flushed: Mutex<Flushed>,
     pub claims: Mutex<Claims>,
     pub unclaimed: Condvar,
@@ -37,6 +39,8 @@ pub(super) struct Store {
     /// Held while the next view is made.
     pub editing: Mutex<()>,
     pub state: Mutex<State>,
+    /// A copy of the state's, so that a write is checked while another is applied.
+    pub applied: RwLock<Applied>,
     pub published: Mutex<Published>,
     pub refreshed: Condvar,
     pub agenda: Mutex<Agenda>,
@@ -60,7 +64,7 @@ impl Store {
         let manifest = Manifest::read(disk, folder)?;
         let view = View::open(disk, folder, &manifest)?;
         // A killed process may have left renames unsynced, and all that follows relies on them.
-        disk.sync(folder).map_err(Error::io(folder))?;
+        sync_with_parents(disk, folder)?;
         manifest.remove_strays(disk, folder)?;
         let (log, entries) = Log::open(options.disk.clone(), folder, manifest.applied)?;
         let published =
@@ -71,13 +75,14 @@ impl Store {
             options,
             lock: RwLock::new(Some(lock)),
             closed: AtomicBool::new(false),
-            queue: Queue::default(),
+            queue: Queue::new(),
             next_file: manifest.next_file.into(),
             flushed: Mutex::new(Flushed::new(manifest)),
             claims: Mutex::default(),
             unclaimed: Condvar::new(),
             log: Mutex::new(log),
             editing: Mutex::default(),
+            applied: RwLock::new(state.applied.clone()),
             state: Mutex::new(state),
             published: Mutex::new(published),
             refreshed: Condvar::new(),
@@ -89,6 +94,8 @@ impl Store {
         if !is_clean {
             store.refresh()?;
             store.schedule(Task::Flush, Duration::ZERO);
+        } else if !Tiers::ON_DISK.choose(store.view().parts.clone()).is_empty() {
+            store.schedule(Task::Merge, Duration::ZERO);
         }
         Ok(store)
     }

@@ -55,7 +55,7 @@ pub struct Entry {
     pub payload: Vec<u8>,
 }
 
-fn log_name(number: u64) -> String {
+pub(crate) fn log_name(number: u64) -> String {
     format!("{number:06}.log")
 }
 
@@ -120,7 +120,10 @@ impl Log {
         log.carried = unvouched;
         if log.carried.is_some() {
             // An index on a full disk still opens, and its first write tries again.
-            log.roll().or_else(|error| if error.is_disk_full() { Ok(()) } else { Err(error) })?;
+            match log.start_next_file() {
+                Err(error) if !error.is_disk_full() => return Err(error),
+                _ => {}
+            }
         }
         Ok((log, entries))
     }
