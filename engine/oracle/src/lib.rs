@@ -1,9 +1,13 @@
-//! A brute-force scorer, written from `docs/scoring.md`, and random inputs to try it on.
+//! A brute-force scorer, written from `docs/scoring.md`, random inputs to try it on, and a
+//! simulated disk on which to hold a written index to it.
 //!
 //! It shares the engine's analyzers and nothing after them: it keeps every document's tokens,
 //! counts its statistics afresh for each query, and scores every match.
 
+pub mod disk;
+mod model;
 pub mod random;
+pub mod simulation;
 
 use std::collections::HashMap;
 

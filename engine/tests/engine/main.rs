@@ -3,5 +3,11 @@
 mod answers;
 mod building;
 mod built;
+mod concurrency;
+mod crashes;
 mod damage;
+mod examples;
+mod log;
+mod model;
 mod spec;
+mod writing;
