@@ -2,6 +2,10 @@
 //! test that gives it a quick, seeded sample.
 
 mod fixture;
+pub mod log;
+pub mod manifest;
+pub mod operations;
 pub mod search_box;
 pub mod search_request;
 pub mod segment;
+mod store;
