@@ -52,6 +52,8 @@ impl Staging {
         let (disk, parent) = (&self.disk, self.path.parent().unwrap_or(&self.path));
         let publish = || {
             if parent == self.target {
+                // This folder is the sign that what is moved out of it may be replaced.
+                disk.sync(parent)?;
                 let mut names = disk.list(&self.path)?;
                 names.sort_by_key(|name| name == MANIFEST);
                 return names.iter().try_for_each(|name| {
@@ -67,10 +69,14 @@ impl Staging {
     }
 }
 
+/// Whether a build moves a file of this name into place before the manifest.
+fn is_built(name: &str) -> bool {
+    name == segment_name(SEGMENT_NUMBER) || name == log_name(1)
+}
+
 /// Whether a folder holds nothing, or only what a killed build had moved there so far.
 fn is_vacant(names: &[String]) -> bool {
     let was_building = names.iter().any(|name| name == SUFFIX);
-    let is_built = |name: &String| *name == segment_name(SEGMENT_NUMBER) || *name == log_name(1);
     names
         .iter()
         .all(|name| name == SUFFIX || name == "lost+found" || was_building && is_built(name))
@@ -78,7 +84,17 @@ fn is_vacant(names: &[String]) -> bool {
 
 impl Drop for Staging {
     fn drop(&mut self) {
+        let remove = || {
+            if self.path.parent() == Some(&self.target) {
+                let names = self.disk.list(&self.target)?;
+                for name in names.iter().filter(|name| is_built(name) && is_vacant(&names)) {
+                    self.disk.remove(&self.target.join(name))?;
+                    self.disk.sync(&self.target)?;
+                }
+            }
+            self.disk.remove_folder(&self.path)
+        };
         // The folder is gone if it was published, and the next build removes it otherwise.
-        let _ = self.disk.remove_folder(&self.path);
+        let _ = remove();
     }
 }
