@@ -20,10 +20,12 @@ pub(super) enum Lane {
 const MERGE_NICENESS: i32 = 10;
 
 type Job = Box<dyn FnOnce() + Send>;
+/// By when they are due, and then by arrival.
+type Timetable = BTreeMap<(Instant, u64), Job>;
 
 struct Jobs {
-    /// By when they are due, and then by arrival.
-    waiting: Mutex<(BTreeMap<(Instant, u64), Job>, u64)>,
+    /// With the number of arrivals so far.
+    waiting: Mutex<(Timetable, u64)>,
     added: Condvar,
 }
 

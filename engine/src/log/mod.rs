@@ -175,9 +175,7 @@ impl Log {
         tail.file.append(&frame).map_err(Error::io(&path))?;
         if let Err(cause) = tail.file.sync() {
             self.unsettled = true;
-            let error = self.failed_sync(&path, cause);
-            let settled = self.start_next_file().is_ok();
-            return Err(if settled { error } else { Error::OutcomeUnknown(error.to_string()) });
+            return Err(Error::OutcomeUnknown(self.failed_sync(&path, cause).to_string()));
         }
         self.last = *last;
         tail.durable = tail.len + frame.len() as u64;
