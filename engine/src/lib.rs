@@ -26,6 +26,7 @@ pub mod disk;
 mod document;
 mod encoding;
 mod error;
+mod highlight;
 mod index;
 mod invert;
 mod kernels;
@@ -38,10 +39,11 @@ mod segment;
 mod snapshot;
 mod strings;
 
-pub use analysis::{Analyzer, MAX_TERM_BYTES, Tokens};
+pub use analysis::{Analyzer, Chain, MAX_TERM_BYTES, Tokens};
 pub use build::{BuildOptions, BuildSummary, BuildWriter, IndexBuilder};
 pub use document::{Document, check_id};
 pub use error::{Error, Result};
+pub use highlight::{Fragment, FragmentOptions, Highlighter};
 pub use index::{
     Action, Effect, Index, IndexOptions, IndexStats, Operation, Outcome, StoredDocument,
 };

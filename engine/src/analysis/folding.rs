@@ -34,7 +34,11 @@ pub(super) fn step(text: &str, at: usize, tokens: &mut Tokens) -> usize {
         return at + if class == Class::Connector { cursor.run(class) } else { first.len_utf8() };
     }
     let word = &rest[..len];
-    let term = if word.is_ascii() { at..at + len } else { tokens.append(|term| fold(word, term)) };
+    let term = if word.is_ascii() {
+        at..at + len
+    } else {
+        tokens.append(at..at + len, |term| fold(word, term))
+    };
     if class == Class::Unspaced {
         push_characters_and_pairs(term, tokens);
     } else {

@@ -11,7 +11,8 @@ use super::words::Cursor;
 /// Lucene splits words at this many UTF-16 code units.
 const MAX_UNITS: usize = 255;
 
-static LOWERCASE: CharTable<char> = CharTable::new(|c| CaseMapper::new().simple_lowercase(c));
+pub(super) static LOWERCASE: CharTable<char> =
+    CharTable::new(|c| CaseMapper::new().simple_lowercase(c));
 
 pub(super) fn standard_step(text: &str, at: usize, tokens: &mut Tokens) -> usize {
     let rest = &text[at..];
@@ -35,7 +36,7 @@ pub(super) fn standard_step(text: &str, at: usize, tokens: &mut Tokens) -> usize
     let term = if word.is_ascii() {
         at..at + len
     } else {
-        tokens.append(|term| term.extend(word.chars().map(|c| LOWERCASE.get(c))))
+        tokens.append(at..at + len, |term| term.extend(word.chars().map(|c| LOWERCASE.get(c))))
     };
     tokens.push_word(term);
     at + len

@@ -4,25 +4,33 @@
 //! keeps no state. [`ascii`] reads runs of ASCII a window at a time, and leaves the rest to it.
 
 mod ascii;
+mod chain;
 mod class;
+mod filter;
 mod fold;
 mod folding;
+mod language;
 mod lucene;
 mod lucene_class;
+mod offsets;
+mod stem;
 mod table;
 #[cfg(test)]
 mod tests;
 mod tokens;
 mod words;
 
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+pub use chain::Chain;
+use language::Language;
 pub(crate) use tokens::Token;
 pub use tokens::{MAX_TERM_BYTES, Tokens};
 
 /// A way of turning text into terms.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Analyzer {
     /// Unicode words with case, accents and widths folded. Scripts written without spaces give
@@ -35,6 +43,21 @@ pub enum Analyzer {
     Whitespace,
     /// The whole value as one term.
     Keyword,
+    /// A tokenizer and filters, such as `english`.
+    Chain(Arc<Chain>),
+}
+
+impl Serialize for Analyzer {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+impl<'de> Deserialize<'de> for Analyzer {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        Self::named(&name).ok_or_else(|| serde::de::Error::custom(format!("no analyzer {name:?}")))
+    }
 }
 
 impl Analyzer {
@@ -43,6 +66,24 @@ impl Analyzer {
 
     /// The longest text that is analyzed. Folded, it still fits the tokens' 32-bit offsets.
     pub const MAX_TEXT_BYTES: usize = 256 << 20;
+
+    /// The built-in analyzer of that name.
+    pub fn named(name: &str) -> Option<Self> {
+        let plain = [Self::Folding, Self::Standard, Self::Whitespace, Self::Keyword];
+        let plain = plain.into_iter().find(|analyzer| analyzer.name() == name);
+        plain.or_else(|| Language::named(name).map(Language::analyzer))
+    }
+
+    /// The name that a mapping knows it by.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Folding => "folding",
+            Self::Standard => "standard",
+            Self::Whitespace => "whitespace",
+            Self::Keyword => "keyword",
+            Self::Chain(chain) => &chain.name,
+        }
+    }
 
     /// Replaces the contents of `tokens` with the tokens of `text`.
     ///
@@ -57,7 +98,7 @@ impl Analyzer {
     /// # Panics
     ///
     /// If `text` is longer than [`Self::MAX_TEXT_BYTES`], which no document's value is.
-    pub fn analyze(self, text: &str, tokens: &mut Tokens) {
+    pub fn analyze(&self, text: &str, tokens: &mut Tokens) {
         assert!(text.len() <= Self::MAX_TEXT_BYTES, "the text is too long to analyze");
         tokens.reset(text, matches!(self, Self::Folding | Self::Standard));
         match self {
@@ -67,13 +108,14 @@ impl Analyzer {
                 ascii::scan(text, tokens, ascii::non_spaces, lucene::whitespace_step)
             }
             Self::Keyword => tokens.push_word(0..text.len()),
+            Self::Chain(chain) => return chain.analyze(text, tokens),
         }
         tokens.pad();
     }
 
     /// Like [`Self::analyze`], for the text of a query: a character that is part of a pair is not
     /// searched for alone, since it would match documents that have nothing to do with the word.
-    pub fn analyze_query(self, text: &str, tokens: &mut Tokens) {
+    pub fn analyze_query(&self, text: &str, tokens: &mut Tokens) {
         self.analyze(text, tokens);
         tokens.drop_paired_characters();
     }

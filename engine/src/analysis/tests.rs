@@ -18,7 +18,7 @@ fn terms(analyzer: Analyzer, text: &str) -> Vec<String> {
 #[track_caller]
 fn check(analyzer: Analyzer, cases: &[(&str, &str)]) {
     for (text, expected) in cases {
-        assert_eq!(terms(analyzer, text).join(" "), *expected, "{text:?}");
+        assert_eq!(terms(analyzer.clone(), text).join(" "), *expected, "{text:?}");
     }
 }
 
@@ -192,9 +192,9 @@ fn the_fast_path_agrees_with_the_steps() {
     let (mut fast, mut slow) = (Tokens::default(), Tokens::default());
     for _ in 0..3000 {
         let text = random_text(&mut random);
-        for (analyzer, step) in analyzers {
+        for (analyzer, step) in &analyzers {
             analyzer.analyze(&text, &mut fast);
-            slow.reset(&text, analyzer != Whitespace);
+            slow.reset(&text, *analyzer != Whitespace);
             let mut at = 0;
             while at < text.len() {
                 at = step(&text, at, &mut slow);
@@ -211,8 +211,9 @@ fn tokens_keep_their_invariants() {
     let mut tokens = Tokens::default();
     for _ in 0..1000 {
         let text = random_text(&mut random);
-        for analyzer in [Folding, Standard, Whitespace, Keyword] {
-            analyzer.analyze(&text, &mut tokens);
+        for name in ["folding", "standard", "whitespace", "keyword", "english", "turkish"] {
+            Analyzer::named(name).unwrap().analyze(&text, &mut tokens);
+            assert!(tokens.offsets().all(|range| text.get(range).is_some_and(|s| !s.is_empty())));
             let (buffer, raw): (_, &[Token]) = tokens.raw();
             assert!(
                 raw.iter().all(|t| t.len > 0 && (t.start + t.len) as usize + 16 <= buffer.len())
@@ -263,6 +264,21 @@ fn tokens_change_only_with_the_version() {
         }
     }
     assert_eq!((Analyzer::VERSION, checksum.finalize()), (1, 0x22c8df13));
+}
+
+#[test]
+fn languages_drop_stop_words_and_stem() {
+    for (name, text, expected) in [
+        ("english", "The Runner’s possibly running as us", "runner possibl run us"),
+        ("english", "analogies geology generalizations", "analog geologi gener"),
+        ("french", "L'avion et les châteaux", "avion château"),
+        ("german", "Die Häuser", "haus"),
+        ("russian", "и книгами", "книг"),
+        ("turkish", "IŞIKLAR ve Ankara'da", "ışık ankar"),
+    ] {
+        check(Analyzer::named(name).unwrap(), &[(text, expected), (text, expected)]);
+    }
+    assert_eq!(tokens(Analyzer::named("english").unwrap(), "the cats"), [(1, "cat".into())]);
 }
 
 #[test]

@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use super::ascii::WINDOW_BYTES;
+use super::offsets::Origin;
 
 /// The longest term. A longer word is skipped, but takes a position.
 pub const MAX_TERM_BYTES: usize = 32_766;
@@ -22,7 +23,7 @@ pub(crate) struct Token {
 }
 
 impl Token {
-    fn range(self) -> Range<usize> {
+    pub fn range(self) -> Range<usize> {
         self.start as usize..self.start as usize + self.len as usize
     }
 }
@@ -39,6 +40,8 @@ pub struct Tokens {
     position_count: u32,
     /// Where the copy of the text and its padding end.
     copy_end: usize,
+    /// Where each term after the copy came from.
+    origins: Vec<Origin>,
 }
 
 impl Tokens {
@@ -71,6 +74,7 @@ impl Tokens {
     #[inline]
     pub(super) fn reset(&mut self, text: &str, lowercase: bool) {
         self.buffer.clear();
+        self.origins.clear();
         self.buffer.push_str(text);
         self.buffer.push_str(zeros::<WINDOW_BYTES>());
         if lowercase {
@@ -136,11 +140,52 @@ impl Tokens {
         self.position_count += run_count;
     }
 
-    /// Lets `write` add to the buffer, and returns where its text lies.
-    pub(super) fn append(&mut self, write: impl FnOnce(&mut String)) -> Range<usize> {
+    /// Lets `write` add what it makes of the buffer's `source`, and returns where that lies.
+    pub(super) fn append(
+        &mut self,
+        source: Range<usize>,
+        write: impl FnOnce(&mut String),
+    ) -> Range<usize> {
         let start = self.buffer.len();
         write(&mut self.buffer);
+        let (made, source) =
+            (start as u32..self.buffer.len() as u32, source.start as u32..source.end as u32);
+        self.origins.push(Origin { made, source });
         start..self.buffer.len()
+    }
+
+    pub(super) fn origins(&self) -> &[Origin] {
+        &self.origins
+    }
+
+    /// Makes each term the piece of `text` that it came from.
+    pub(super) fn restore_case(&mut self, text: &str) {
+        let offsets: Vec<_> = self.offsets().collect();
+        for (token, range) in self.slots.iter_mut().zip(offsets) {
+            (token.start, token.len) = (range.start as u32, range.len() as u32);
+        }
+        self.buffer.replace_range(..text.len(), text);
+    }
+
+    /// Lets `filter` change each term, and keeps those for which it returns true.
+    pub(super) fn rewrite(&mut self, mut filter: impl FnMut(&mut String) -> bool) {
+        let (mut kept, mut term) = (0, String::with_capacity(64));
+        for index in 0..self.count {
+            let mut token = self.slots[index];
+            term.clear();
+            term.push_str(self.text(token.range()));
+            if !filter(&mut term) || term.len() > MAX_TERM_BYTES {
+                continue;
+            }
+            if term != self.text(token.range()) {
+                let made = self.append(token.range(), |buffer| buffer.push_str(&term));
+                (token.start, token.len) = (made.start as u32, made.len() as u32);
+            }
+            self.slots[kept] = token;
+            kept += 1;
+        }
+        self.count = kept;
+        self.pad();
     }
 
     pub(super) fn text(&self, range: Range<usize>) -> &str {

@@ -33,7 +33,7 @@ pub struct Mapping {
 }
 
 /// How a field is analyzed and scored.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Field {
     /// The field's type.
     pub kind: FieldKind,

@@ -132,7 +132,7 @@ impl Mapping {
                 ("analyzer", FieldKind::Text) if value == "default" => {}
                 ("analyzer", FieldKind::Text) => {
                     field.analyzer = analyzer(value, &place)?;
-                    field.search_analyzer = field.analyzer;
+                    field.search_analyzer = field.analyzer.clone();
                 }
                 ("search_analyzer", FieldKind::Text) => {
                     search_analyzer = Some(analyzer(value, &place)?);
@@ -192,7 +192,7 @@ fn option(path: &str, key: &str) -> String {
 
 pub(super) fn analyzer(name: &Value, place: &str) -> Result<Analyzer> {
     Analyzer::deserialize(name)
-        .or_else(|_| wrong(place, "\"folding\", \"standard\", \"whitespace\" or \"keyword\"", name))
+        .or_else(|_| wrong(place, "an analyzer, such as \"folding\" or \"english\"", name))
 }
 
 pub(super) fn object<'a>(value: &'a Value, place: &str) -> Result<&'a Map<String, Value>> {

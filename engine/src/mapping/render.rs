@@ -45,10 +45,10 @@ impl Mapping {
     }
 
     fn definition(&self, mapped: &Mapped) -> Value {
-        let field = mapped.field;
+        let field = &mapped.field;
         let default = self.settings.default_field(field.kind);
         let mut definition = json!({ "type": field.kind });
-        if (field.analyzer, field.search_analyzer) != (default.analyzer, default.search_analyzer) {
+        if field.analyzer != default.analyzer || field.search_analyzer != default.search_analyzer {
             definition["analyzer"] = json!(field.analyzer);
             if field.search_analyzer != field.analyzer {
                 definition["search_analyzer"] = json!(field.search_analyzer);

@@ -64,7 +64,10 @@ impl Settings {
     pub fn default_field(&self, kind: FieldKind) -> Field {
         let Bm25 { k1, b } = self.similarities.get("default").copied().unwrap_or_default();
         let (analyzer, search_analyzer) = match kind {
-            FieldKind::Text => (self.analyzer, self.search_analyzer.unwrap_or(self.analyzer)),
+            FieldKind::Text => (
+                self.analyzer.clone(),
+                self.search_analyzer.as_ref().unwrap_or(&self.analyzer).clone(),
+            ),
             FieldKind::Keyword => (Analyzer::Keyword, Analyzer::Keyword),
         };
         Field { kind, analyzer, search_analyzer, k1, b }

@@ -47,7 +47,9 @@ fn through_manifest(mapping: &Mapping) -> Mapping {
 fn fields_take_their_options_and_the_defaults_of_the_settings() {
     use Analyzer::{Folding, Keyword, Standard, Whitespace};
     let mapping = catalogue("true");
-    let fields = mapping.fields().map(|(name, f)| (name, f.analyzer, f.search_analyzer, f.k1, f.b));
+    let fields = mapping
+        .fields()
+        .map(|(name, f)| (name, f.analyzer.clone(), f.search_analyzer.clone(), f.k1, f.b));
     assert!(fields.eq([
         ("maker.code", Keyword, Keyword, 2.0, 0.75),
         ("maker.name", Standard, Standard, 2.0, 0.75),

@@ -22,7 +22,7 @@ impl Query {
             };
             let start = list.len();
             for alike in fields.chunk_by(|a, b| a.1.search_analyzer == b.1.search_analyzer) {
-                with_tokens(alike[0].1.search_analyzer, part.text, |tokens| {
+                with_tokens(&alike[0].1.search_analyzer, part.text, |tokens| {
                     for (name, _) in alike {
                         // The search will refuse the query, so the rest need not be built.
                         if term_count > Self::MAX_TERMS || tokens.is_empty() {

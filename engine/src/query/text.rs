@@ -32,7 +32,7 @@ impl Query {
     ) -> Self {
         let Some(mapped) = mapping.field(field) else { return Self::Nothing };
         let clauses: Vec<_> =
-            with_tokens(mapped.search_analyzer, text, |tokens| terms(field, tokens).collect());
+            with_tokens(&mapped.search_analyzer, text, |tokens| terms(field, tokens).collect());
         match operator {
             _ if clauses.len() < 2 => Self::any_of(clauses),
             Operator::And => Bool { must: clauses, ..Bool::default() }.into(),
@@ -45,7 +45,7 @@ impl Query {
 
     /// Elasticsearch's `match_phrase`: the documents that hold the terms of `text` in a row.
     pub fn phrase(mapping: &Mapping, field: &str, text: &str) -> Self {
-        let analyzer = mapping.field(field).map(|mapped| mapped.search_analyzer);
+        let analyzer = mapping.field(field).map(|mapped| &mapped.search_analyzer);
         analyzer
             .and_then(|analyzer| with_tokens(analyzer, text, |tokens| phrase(field, tokens)))
             .unwrap_or(Self::Nothing)
@@ -62,7 +62,11 @@ impl Query {
 
 /// Lends `read` the tokens of a query's text.
 #[inline]
-pub(super) fn with_tokens<T>(analyzer: Analyzer, text: &str, read: impl FnOnce(&Tokens) -> T) -> T {
+pub(super) fn with_tokens<T>(
+    analyzer: &Analyzer,
+    text: &str,
+    read: impl FnOnce(&Tokens) -> T,
+) -> T {
     thread_local!(static TOKENS: RefCell<Tokens> = RefCell::default());
     TOKENS.with_borrow_mut(|tokens| {
         analyzer.analyze_query(text, tokens);
