@@ -130,3 +130,10 @@ fn forged_segments_never_cause_a_panic() {
 fn a_column_of_sequences_or_versions_outside_the_file_is_unsound() {
     assert!(!run(&[239, 17, 34, 16, 63, 156, 246, 30]).unwrap());
 }
+
+#[test]
+fn ranks_that_descend_within_a_batch_do_not_overflow() {
+    let input =
+        [143, 51, 131, 250, 17, 217, 163, 97, 190, 116, 33, 8, 169, 141, 117, 114, 80, 64, 121, 75];
+    assert!(!run(&input).unwrap());
+}
