@@ -25,7 +25,8 @@ def run(*arguments: str | Path, silent: bool = False) -> Cost:
     if not silent:
         print(f"$ {command}", file=sys.stderr)
     start = time.perf_counter()
-    process = subprocess.Popen(arguments, stdout=subprocess.DEVNULL if silent else sys.stderr)
+    output = subprocess.DEVNULL if silent else sys.stderr.fileno()
+    process = subprocess.Popen(arguments, stdout=output, stderr=output)
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - start
     process.returncode = os.waitstatus_to_exitcode(status)
