@@ -61,10 +61,11 @@ impl Salt {
         Some(FrameHead { durable: reader.u64()?, len: reader.u64()?, checksum: reader.u32()? })
     }
 
-    fn read_body(self, bytes: &[u8]) -> Option<&[u8]> {
+    /// A frame's `durable`, and its body.
+    fn read_frame(self, bytes: &[u8]) -> Option<(u64, &[u8])> {
         let head = self.read_head(bytes)?;
         let body = bytes[FRAME_HEAD_BYTES..].get(..head.len.try_into().ok()?)?;
-        (crc32fast::hash(body) == head.checksum).then_some(body)
+        (crc32fast::hash(body) == head.checksum).then_some((head.durable, body))
     }
 }
 
@@ -105,7 +106,11 @@ impl Parsed {
         }
         let (mut parsed, mut at) =
             (Self { previous, entries: Vec::new(), vouched: 0 }, HEADER_BYTES);
-        while let Some(body) = salt.read_body(&bytes[at..]) {
+        while let Some((durable, body)) = salt.read_frame(&bytes[at..]) {
+            // At most a mark is unsynced before a frame, which ties the frame to its place.
+            if ![at, at - FRAME_HEAD_BYTES].iter().any(|&start| start as u64 == durable) {
+                return Err(Error::damaged(path, format!("the frame at byte {at} is misplaced")));
+            }
             parsed.push_frame(body).ok_or_else(|| {
                 Error::damaged(path, format!("the frame at byte {at} is malformed"))
             })?;

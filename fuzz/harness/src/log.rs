@@ -43,6 +43,11 @@ fn replay(payload: &[u8]) {
 }
 
 #[test]
+fn a_repeated_frame_is_not_replayed() {
+    edit_file(&[0x57, 0x42, 0xcc, 0x4b]);
+}
+
+#[test]
 fn any_edit_or_payload_is_survived() {
     let mut rng = fastrand::Rng::with_seed(1);
     for _ in 0..300 {
