@@ -29,13 +29,7 @@ def build_seconds(work: Work, engine: str, corpus: str) -> float:
     with work.scratch() as scratch:
         # A first, tiny build compiles the peer if need be, outside the timing.
         (scratch / "tiny.jsonl").write_text('{"id": "1", "text": "one"}\n')
-        run(
-            *work.driver(engine),
-            "index",
-            scratch / "tiny.jsonl",
-            scratch / "tiny-index",
-            silent=True,
-        )
+        run(*work.driver(engine), "index", scratch / "tiny.jsonl", scratch / "tiny-index")
         with one_core():
             return run(*work.driver(engine), "index", source, scratch / "index").cpu_seconds
 
