@@ -52,7 +52,7 @@ pub use mapping::{Field, FieldKind, Mapping};
 pub use query::{Bool, Operator, Query};
 pub use search::{Answer, Hit, SearchOptions, Total};
 pub use snapshot::{
-    Description, DocRef, FieldDescription, Posting, SegmentDescription, Sizes, Snapshot,
+    CommonTerm, Description, DocRef, FieldDescription, Posting, SegmentDescription, Sizes, Snapshot,
 };
 
 /// The version of the files that this release writes and reads.

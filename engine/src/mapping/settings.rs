@@ -155,3 +155,19 @@ fn duration(text: &str) -> Option<Duration> {
     };
     unit.checked_mul(count)
 }
+
+impl super::Mapping {
+    /// Gives every text field those parameters of BM25 that are stated.
+    pub(crate) fn set_bm25(&mut self, k1: Option<f32>, b: Option<f32>) -> Result<()> {
+        for (name, value, most) in [("k1", k1, MAX_K1), ("b", b, 1.0)] {
+            if let Some(value) = value.filter(|value| !(0.0..=most).contains(value)) {
+                return wrong(name, &format!("a number from 0 to {most}"), &value.into());
+            }
+        }
+        let fields = self.fields.values_mut().map(|mapped| &mut mapped.field);
+        for field in fields.filter(|field| field.kind == FieldKind::Text) {
+            (field.k1, field.b) = (k1.unwrap_or(field.k1), b.unwrap_or(field.b));
+        }
+        Ok(())
+    }
+}

@@ -15,7 +15,7 @@ mod writer;
 use std::path::Path;
 
 pub(crate) use deletions::{DeletedDocs, Deletions};
-pub(crate) use dictionary::{Cursor, Dictionary};
+pub(crate) use dictionary::{Cursor, Dictionary, union};
 pub(crate) use layout::{CELL_DOCS, CHUNK_CELLS, CHUNK_DOCS, Chunk, MAX_CHUNKS, order_by_byte};
 pub(crate) use lengths::{ChunkLengths, Length, scored_byte};
 pub(crate) use merge::merge;

@@ -2,10 +2,12 @@
 
 use serde::Serialize;
 
-use super::{DocRef, Snapshot};
+use super::{DocRef, FieldView, Snapshot};
 use crate::Result;
-use crate::kernels::Kind;
-use crate::segment::{FieldIndex, Segment};
+use crate::kernels::{Kind, SetAlgebra};
+use crate::segment::{FieldIndex, Segment, union};
+
+const COMMONEST_TERMS: usize = 10;
 
 /// The contents of an index.
 #[derive(Clone, Debug, Serialize)]
@@ -63,6 +65,18 @@ pub struct FieldDescription {
     pub tokens: u64,
     /// Its distinct terms, counted once per segment.
     pub terms: u64,
+    /// The ten terms that the most live documents hold. Ties go to the smaller term.
+    pub commonest: Vec<CommonTerm>,
+}
+
+/// One of a field's commonest terms.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct CommonTerm {
+    /// The term.
+    pub term: String,
+    /// The live documents that hold it.
+    pub documents: u64,
 }
 
 /// One segment of an index.
@@ -107,14 +121,53 @@ impl Snapshot {
         let fields = self.mapping.fields().filter_map(|(name, _)| {
             let view = self.field(name)?;
             let terms = view.terms.iter().map(|(_, terms)| u64::from(terms.len())).sum();
-            Some(FieldDescription {
+            Some(self.commonest(view).map(|commonest| FieldDescription {
                 name: name.to_owned(),
                 documents: view.docs,
                 tokens: view.tokens,
                 terms,
-            })
+                commonest,
+            }))
         });
-        Ok(Description { documents: self.len(), bytes, fields: fields.collect(), segments })
+        Ok(Description {
+            documents: self.len(),
+            bytes,
+            fields: fields.collect::<Result<_>>()?,
+            segments,
+        })
+    }
+
+    fn commonest(&self, view: &FieldView) -> Result<Vec<CommonTerm>> {
+        let cursors =
+            view.terms.iter().map(|(part, terms)| terms.at(&self.parts[*part].segment.file, 0));
+        let mut cursors = cursors.collect::<Result<Vec<_>>>()?;
+        let (mut best, mut sets) = (Vec::<CommonTerm>::new(), SetAlgebra::default());
+        union(&mut cursors, None, |term, holders, cursors| {
+            let least = best.get(COMMONEST_TERMS - 1).map_or(0, |last| last.documents);
+            let mut documents: u64 =
+                holders.iter().map(|&at| u64::from(cursors[at].value().docs)).sum();
+            for &at in holders {
+                let part = &self.parts[view.terms[at].0];
+                if documents > least && part.deletions.len() > 0 {
+                    let deleted = part.deletions.count_term(
+                        &part.segment,
+                        &cursors[at].value(),
+                        &mut sets,
+                    )?;
+                    documents = documents.saturating_sub(deleted.into());
+                }
+            }
+            if documents > least {
+                let place = best.partition_point(|other| other.documents >= documents);
+                best.insert(
+                    place,
+                    CommonTerm { term: String::from_utf8_lossy(term).into(), documents },
+                );
+                best.truncate(COMMONEST_TERMS);
+            }
+            Ok(())
+        })?;
+        Ok(best)
     }
 
     /// The live documents that hold `term`, which is given as the analyzer produces it. Those of

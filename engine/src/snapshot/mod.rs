@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
-pub use describe::{Description, FieldDescription, Posting, SegmentDescription, Sizes};
+pub use describe::{CommonTerm, Description, FieldDescription, Posting, SegmentDescription, Sizes};
 pub(crate) use field::FieldView;
 
 use crate::disk::{Disk, SystemDisk};
@@ -98,6 +98,18 @@ impl Snapshot {
         for (name, _) in earlier.fields.iter().filter(|(_, view)| view.get().is_some()) {
             self.field(name);
         }
+    }
+
+    /// This snapshot, scoring every text field with other parameters of BM25, as an index built
+    /// with them would. Searches may be slower, since the stored bounds fit less tightly.
+    ///
+    /// # Errors
+    ///
+    /// If a mapping could not have these values.
+    pub fn with_bm25(mut self, k1: Option<f32>, b: Option<f32>) -> Result<Self> {
+        Arc::make_mut(&mut self.mapping).set_bm25(k1, b)?;
+        self.fields.values_mut().for_each(|view| drop(view.take()));
+        Ok(self)
     }
 
     /// The index's fields and settings.
