@@ -11,6 +11,7 @@ use nostos_engine::{Effect, Operation};
 
 use crate::input::{Block, Feed};
 use crate::location::Writer;
+use crate::sync::Known;
 use crate::{Observer, Result, Summary};
 
 /// How many blocks may wait to be written.
@@ -28,17 +29,23 @@ struct Parsed {
     records: Vec<(u64, [Range<usize>; 2])>,
 }
 
-pub(crate) fn add(writer: &Writer, feed: Feed, observer: &dyn Observer) -> Result<Summary> {
+/// Writes the records of `feed`, but for those that `known` has as they are.
+pub(crate) fn add(
+    writer: &Writer,
+    feed: Feed,
+    known: Option<&mut Known>,
+    observer: &dyn Observer,
+) -> Result<Summary> {
     let (sender, receiver) = sync_channel(WAITING_BLOCKS);
     let summary = thread::scope(|scope| {
-        scope.spawn(|| read(&feed, sender));
+        scope.spawn(|| read(&feed, known, sender));
         write(writer, &feed, receiver, observer).inspect_err(|_| feed.close())
     })?;
     Ok(Summary { rejected: feed.finish()?, ..summary })
 }
 
-fn read(feed: &Feed, sender: SyncSender<Result<Parsed>>) {
-    while let Some(parsed) = next(feed).transpose() {
+fn read(feed: &Feed, mut known: Option<&mut Known>, sender: SyncSender<Result<Parsed>>) {
+    while let Some(parsed) = next(feed, known.as_deref_mut()).transpose() {
         let is_last = parsed.is_err();
         if sender.send(parsed).is_err() || is_last {
             break;
@@ -46,12 +53,15 @@ fn read(feed: &Feed, sender: SyncSender<Result<Parsed>>) {
     }
 }
 
-fn next(feed: &Feed) -> Result<Option<Parsed>> {
+fn next(feed: &Feed, mut known: Option<&mut Known>) -> Result<Option<Parsed>> {
     let Parsed { mut block, mut text, mut records } = Parsed::default();
     if !feed.refill(&mut block)? {
         return Ok(None);
     }
     feed.parse(&mut block, |record| {
+        if known.as_mut().is_some_and(|known| known.meet(record.id, record.document.source())) {
+            return Ok(());
+        }
         let spans = [record.id, record.document.source()].map(|part| {
             text.push_str(part);
             text.len() - part.len()..text.len()

@@ -50,6 +50,9 @@ pub enum Error {
         /// What is wrong with it.
         cause: io::Error,
     },
+    /// The command cannot do what its arguments ask.
+    #[error("{0}")]
+    Argument(String),
     /// The user asked for the work to stop.
     #[error("interrupted")]
     Interrupted,

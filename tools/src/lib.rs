@@ -13,12 +13,17 @@
 mod add;
 mod build;
 pub mod cli;
+mod convert;
 mod error;
+pub mod experiment;
 mod input;
 mod load;
 mod location;
+mod sync;
 
 pub use build::build;
+pub use convert::convert;
 pub use error::{Error, Result};
+pub use input::{DateOrder, Decimal, Format, Reading};
 pub use load::{Observer, Options, Progress, Reject, Summary};
 pub use location::Location;

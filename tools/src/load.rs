@@ -5,12 +5,16 @@ use std::path::PathBuf;
 
 use nostos_engine::Mapping;
 
+use crate::Reading;
+
 /// How documents are loaded.
 pub struct Options<'a> {
     /// The fields and settings of a new index.
     pub mapping: Mapping,
-    /// The field that holds each document's id. Without one, it is `_id`, `id`, or generated.
+    /// The field that holds each document's id. Without one, it is `_id`, `id`, a path or generated.
     pub id_field: Option<String>,
+    /// How the inputs are read.
+    pub reading: Reading,
     /// How many threads work, the caller's included. By default, one per core.
     pub threads: usize,
     /// Where rejects and progress go. By default, rejects go to standard error.
@@ -20,20 +24,13 @@ pub struct Options<'a> {
 impl Default for Options<'_> {
     fn default() -> Self {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        Self { mapping: Mapping::default(), id_field: None, threads, observer: &StandardError }
-    }
-}
-
-impl Options<'_> {
-    /// The mapping of a new index. Its id field is a keyword, so that ids are not searched as prose.
-    pub(crate) fn new_mapping(&self) -> Mapping {
-        let mut mapping = self.mapping.clone();
-        let field = self.id_field.as_deref().unwrap_or("id");
-        let is_stored = field.split('.').next() != Some("_id");
-        if is_stored && mapping.to_json()["mappings"]["dynamic"] != "false" {
-            mapping.declare_keyword(field);
+        Self {
+            mapping: Mapping::default(),
+            id_field: None,
+            reading: Reading::default(),
+            threads,
+            observer: &StandardError,
         }
-        mapping
     }
 }
 
@@ -41,6 +38,9 @@ impl Options<'_> {
 pub trait Observer: Sync {
     /// A record was left out. Rejects come in the order of the input.
     fn reject(&self, reject: &Reject);
+
+    /// Something was read in a way that may surprise.
+    fn note(&self, _text: &str) {}
 
     /// The load has advanced.
     fn progress(&self, _progress: Progress) {}
@@ -64,6 +64,10 @@ struct StandardError;
 impl Observer for StandardError {
     fn reject(&self, reject: &Reject) {
         eprintln!("{reject}");
+    }
+
+    fn note(&self, text: &str) {
+        eprintln!("{text}");
     }
 }
 
@@ -108,6 +112,10 @@ pub struct Summary {
     pub repeated: u64,
     /// The records that were left out.
     pub rejected: u64,
+    /// The records that a sync found in the index as they are.
+    pub unchanged: u64,
+    /// The documents that a sync removed.
+    pub removed: u64,
     /// Whether the load made the index, and so used [`Options::mapping`].
     pub is_new: bool,
 }

@@ -3,10 +3,14 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+use encoding_rs::Encoding;
+
+use crate::Reading;
+use crate::experiment::{Measure, TopicField};
 
 const EXAMPLES: &str = "\
 Examples:
-  idxtool build books books.jsonl
+  idxtool build books books.csv
   idxtool search books 'whale +\"open sea\" -squid'
   idxtool add http://127.0.0.1:9200/books more.jsonl
 
@@ -16,11 +20,13 @@ const BUILD_EXAMPLES: &str = "\
 Examples:
   idxtool build books books.jsonl
   idxtool build books part1.jsonl part2.jsonl --id isbn --mapping mapping.json
-  zcat books.jsonl.gz | idxtool build books -";
+  idxtool build shop export.csv.gz --encoding windows-1252 --dates dmy
+  idxtool build manual site/ --exclude 'genindex*'";
 
 const ADD_EXAMPLES: &str = "\
 Examples:
   idxtool add books more.jsonl
+  idxtool add http://127.0.0.1:9200/manual site/ --sync
   tail -f events.jsonl | idxtool add http://127.0.0.1:9200/events -";
 
 const EXPORT_EXAMPLES: &str = "\
@@ -39,6 +45,20 @@ Examples:
   idxtool inspect books
   idxtool inspect books --term title:whale";
 
+const RUN_EXAMPLES: &str = "\
+Examples:
+  idxtool run scifact queries.jsonl --field text > run.txt
+  idxtool run robust topics.301-450 --k1 0.9 --b 0.4 > run.txt";
+
+const EVAL_EXAMPLES: &str = "\
+Examples:
+  idxtool eval run.txt qrels/test.tsv
+  idxtool eval run.txt qrels.txt -m nDCG@20,P@5 --per-query";
+
+const COMPLETIONS_EXAMPLE: &str = "\
+Example:
+  idxtool completions bash > ~/.local/share/bash-completion/completions/idxtool";
+
 /// Builds, searches and looks after Nostos indexes.
 #[derive(Parser)]
 #[command(name = "idxtool", version, after_help = EXAMPLES)]
@@ -54,14 +74,14 @@ pub(super) enum Command {
     Build(Load),
     /// Add or replace documents, and make the index if there is none
     #[command(after_help = ADD_EXAMPLES)]
-    Add(Load),
+    Add(Add),
     /// Delete documents by id
     #[command(after_help = "Example:\n  idxtool delete books moby-dick 42")]
     Delete(Delete),
     /// Print the best documents for a query
     #[command(after_help = SEARCH_EXAMPLES)]
     Search(Search),
-    /// Show an index's fields, segments and sizes, or a term's postings
+    /// Show an index's fields, segments, sizes and commonest terms, or a term's postings
     #[command(after_help = INSPECT_EXAMPLES)]
     Inspect(Inspect),
     /// Check every byte of an index, and name a damaged file
@@ -73,6 +93,18 @@ pub(super) enum Command {
     /// Print every document as JSON Lines, with its id as _id
     #[command(after_help = EXPORT_EXAMPLES)]
     Export(Target),
+    /// Print the documents that build would make of the inputs, as JSON Lines
+    #[command(after_help = "Example:\n  idxtool convert export.csv | head -3")]
+    Convert(Inputs),
+    /// Search for each topic of a test collection, and print a TREC run
+    #[command(after_help = RUN_EXAMPLES)]
+    Run(Run),
+    /// Score a TREC run against relevance judgments
+    #[command(after_help = EVAL_EXAMPLES)]
+    Eval(Eval),
+    /// Print a shell's completion script
+    #[command(after_help = COMPLETIONS_EXAMPLE)]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -86,15 +118,32 @@ pub(super) struct Target {
 pub(super) struct Load {
     #[command(flatten)]
     pub target: Target,
-    /// Files of JSON Lines, or - for standard input
+    #[command(flatten)]
+    pub input: Inputs,
+}
+
+#[derive(Args)]
+pub(super) struct Add {
+    /// Write only what has changed, and remove what the inputs no longer have
+    #[arg(long)]
+    pub sync: bool,
+    #[command(flatten)]
+    pub load: Load,
+}
+
+#[derive(Args)]
+pub(super) struct Inputs {
+    /// Files (JSON, CSV, TSV, HTML, Markdown, text, TREC), folders, or - for standard input
     #[arg(value_name = "INPUT", required = true)]
     pub inputs: Vec<PathBuf>,
-    /// The field that holds each document's id [default: _id, id, or a generated one]
+    /// The field that holds each document's id [default: _id, id, a page's path, or generated]
     #[arg(long, value_name = "FIELD")]
     pub id: Option<String>,
     /// A new index's fields and settings: the body of PUT /{index}
     #[arg(long, value_name = "FILE")]
     pub mapping: Option<PathBuf>,
+    #[command(flatten)]
+    pub reading: Reading,
 }
 
 #[derive(Args)]
@@ -117,6 +166,9 @@ pub(super) struct Search {
     #[arg(short, value_name = "N", default_value_t = 10)]
     #[arg(value_parser = clap::value_parser!(u32).range(..=nostos_api::MAX_WINDOW as i64))]
     pub k: u32,
+    /// When to colour titles and matches
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
+    pub color: clap::ColorChoice,
     /// Print what _search returns
     #[arg(long)]
     pub json: bool,
@@ -129,6 +181,53 @@ pub(super) struct Inspect {
     /// List the documents that hold this term, with its positions
     #[arg(long, value_name = "FIELD:TERM")]
     pub term: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+pub(super) struct Run {
+    #[command(flatten)]
+    pub target: Target,
+    /// BEIR's queries.jsonl or its folder, lines of ID<TAB>TEXT, TREC topics, or -
+    pub topics: PathBuf,
+    /// The fields to search, whose scores add up [default: all text fields]
+    #[arg(long, value_name = "F", value_delimiter = ',')]
+    pub field: Vec<String>,
+    /// How many documents to list for each topic
+    #[arg(short, value_name = "N", default_value_t = 1000)]
+    pub k: u32,
+    /// BM25's saturation of term frequency [default: the mapping's]
+    #[arg(long)]
+    pub k1: Option<f32>,
+    /// BM25's weight of length [default: the mapping's]
+    #[arg(long)]
+    pub b: Option<f32>,
+    /// The parts of a TREC topic to search for
+    #[arg(long, value_name = "PART", value_delimiter = ',', default_value = "title")]
+    pub topic_field: Vec<TopicField>,
+    /// The run's name, in its last column
+    #[arg(long, value_name = "NAME", default_value = "nostos")]
+    pub tag: String,
+    /// The encoding of the topics, if they have no byte-order mark [default: utf-8]
+    #[arg(long, value_name = "NAME", value_parser = crate::input::encoding)]
+    pub encoding: Option<&'static Encoding>,
+}
+
+#[derive(Args)]
+pub(super) struct Eval {
+    /// A TREC run, or - for standard input
+    pub run: PathBuf,
+    /// Judgments, in TREC's four columns or BEIR's three
+    pub qrels: PathBuf,
+    /// Any of nDCG, MAP, MRR, P and R, each with an optional @cutoff
+    #[arg(short, long, value_name = "A,B", value_delimiter = ',')]
+    #[arg(default_value = "nDCG@10,MAP,MRR,P@10,R@100")]
+    pub measures: Vec<Measure>,
+    /// Also print each query's values
+    #[arg(short = 'q', long)]
+    pub per_query: bool,
     /// Print JSON
     #[arg(long)]
     pub json: bool,

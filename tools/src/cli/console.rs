@@ -65,6 +65,10 @@ impl Observer for Console {
         }
     }
 
+    fn note(&self, text: &str) {
+        self.bar.suspend(|| note(text));
+    }
+
     fn progress(&self, progress: Progress) {
         let (template, position, length) = match progress {
             Progress::Reading { bytes, total_bytes: Some(total) } => (FILE_BAR, bytes, total),
@@ -80,5 +84,18 @@ impl Observer for Console {
 
     fn is_interrupted(&self) -> bool {
         self.signal.load(Relaxed) != 0
+    }
+}
+
+/// Reports on standard error, with no bar.
+pub(super) struct Notes;
+
+impl Observer for Notes {
+    fn reject(&self, reject: &Reject) {
+        note(reject);
+    }
+
+    fn note(&self, text: &str) {
+        note(text);
     }
 }

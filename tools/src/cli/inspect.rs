@@ -23,13 +23,8 @@ fn print_index(mut index: Object, output: &mut Output) -> Result<()> {
     let total = sizes.require("total")?.count()?;
     let documents = counted(index.require("documents")?.count()?, "document");
     writeln!(output, "{documents}, {}", DecimalBytes(total))?;
-    print_table(
-        "field",
-        &index.require("fields")?,
-        "name",
-        &["documents", "tokens", "terms"],
-        output,
-    )?;
+    let fields = index.require("fields")?;
+    print_table("field", &fields, "name", &["documents", "tokens", "terms"], output)?;
     print_table(
         "segment",
         &index.require("segments")?,
@@ -43,6 +38,28 @@ fn print_index(mut index: Object, output: &mut Output) -> Result<()> {
         let percent = 100.0 * bytes as f64 / total.max(1) as f64;
         let bytes = HumanCount(bytes).to_string();
         writeln!(output, "{:<24} {bytes:>15} {percent:>14.1}%", Inert(&part.name))?;
+    }
+    print_commonest(&fields, output)
+}
+
+fn print_commonest(fields: &Json, output: &mut Output) -> Result<()> {
+    writeln!(output, "\n{:<24} commonest terms, and their documents", "field")?;
+    for field in fields.items()? {
+        let (mut field, mut terms) = (field.object()?, Vec::new());
+        for common in field.require("commonest")?.items()? {
+            let mut common = common.object()?;
+            let (term, documents) =
+                (common.require("term")?.text()?, common.require("documents")?.count()?);
+            terms.push(format!("{:.30} ({})", Inert(&term), HumanCount(documents)));
+        }
+        if !terms.is_empty() {
+            writeln!(
+                output,
+                "{:<24} {}",
+                Inert(&field.require("name")?.text()?),
+                terms.join(", ")
+            )?;
+        }
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod args;
 mod change;
 mod console;
+mod experiment;
 mod inspect;
 mod output;
 mod search;
@@ -10,7 +11,7 @@ mod search;
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::{Error, Location, Result};
 use args::{Arguments, Command};
@@ -40,6 +41,15 @@ fn run(command: Command, output: &mut Output) -> Result<ExitCode> {
             let mut lines = lines.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
             Ok(lines.try_for_each(|line| output.json(line))?)
         })?,
+        Command::Convert(arguments) => return change::convert(&arguments, output),
+        Command::Run(arguments) => experiment::run(&arguments, output)?,
+        Command::Eval(arguments) => experiment::eval(&arguments, output)?,
+        Command::Completions { shell } => {
+            // The generator panics on a closed pipe, so it writes to memory.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "idxtool", &mut script);
+            output.write_all(&script)?;
+        }
         Command::Search(arguments) => search::run(&arguments, output)?,
         Command::Inspect(arguments) => inspect::run(&arguments, output)?,
         Command::Verify(target) => {

@@ -8,7 +8,7 @@ use indicatif::HumanCount;
 /// Standard output, buffered.
 pub(super) struct Output {
     stream: BufWriter<StdoutLock<'static>>,
-    is_terminal: bool,
+    pub is_terminal: bool,
 }
 
 impl Output {

@@ -18,7 +18,8 @@ impl<'a> Identifier<'a> {
         Self { field, generated: String::new(), stripped: String::new() }
     }
 
-    /// Calls `take` with the id, and with the document less its member `_id`.
+    /// Calls `take` with the id, and with the document less its member `_id`. `natural` is
+    /// the id where no field has one, such as a page's path.
     ///
     /// A generated id holds the record's number, which tells equal records apart, and its hash, so
     /// that the records of another load do not replace it.
@@ -26,6 +27,7 @@ impl<'a> Identifier<'a> {
         &mut self,
         order: u64,
         document: &Document,
+        natural: Option<&str>,
         take: impl FnOnce(&str, &Document) -> Result<()>,
     ) -> Result<()> {
         let own = document.scalar("_id");
@@ -37,7 +39,7 @@ impl<'a> Identifier<'a> {
             None if has_own => own.map_err(suggest_field)?,
             None => document.scalar("id").map_err(suggest_field)?,
         };
-        let id = given.unwrap_or_else(|| {
+        let id = given.or(natural).unwrap_or_else(|| {
             self.generated.clear();
             let hash = xxh3_64(document.source().as_bytes());
             write!(self.generated, "{}-{hash:016x}", order + 1).expect("a string takes any text");

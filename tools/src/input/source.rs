@@ -1,4 +1,4 @@
-//! A file or standard input, read as UTF-8.
+//! A file or standard input, decompressed and read as UTF-8.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -7,10 +7,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 
+use super::compressed::decompress;
 use crate::{Observer, Progress};
 
 /// How long a read waits for a silent pipe, before it looks for an interrupt.
@@ -28,7 +30,7 @@ pub(super) struct Meter<'a> {
     pub is_closed: AtomicBool,
 }
 
-fn is_standard_input(path: &Path) -> bool {
+pub(super) fn is_standard_input(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
@@ -43,20 +45,34 @@ pub(super) fn size(path: &Path) -> io::Result<Option<u64>> {
         return Ok(None);
     }
     let metadata = path.metadata()?;
-    if metadata.is_dir() {
-        return Err(io::Error::other("this is a folder; name the JSON Lines files in it"));
-    }
     Ok(metadata.is_file().then_some(metadata.len()))
 }
 
+pub(super) fn file(path: &Path) -> io::Result<File> {
+    match is_standard_input(path) {
+        true => Ok(io::stdin().as_fd().try_clone_to_owned()?.into()),
+        false => File::open(path),
+    }
+}
+
 /// Opens an input. Bytes that are not UTF-8 pass unchanged, for the parser to refuse.
-pub(super) fn open<'a>(path: &Path, meter: Arc<Meter<'a>>) -> io::Result<Source<'a>> {
-    let file = match is_standard_input(path) {
-        true => io::stdin().as_fd().try_clone_to_owned()?.into(),
-        false => File::open(path)?,
-    };
-    let raw = Raw { file, meter };
-    Ok(Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(raw)))
+pub(super) fn open<'a>(
+    path: &Path,
+    encoding: Option<&'static Encoding>,
+    meter: Arc<Meter<'a>>,
+) -> io::Result<Source<'a>> {
+    Ok(Box::new(decode(decompress(Raw { file: file(path)?, meter })?, encoding)))
+}
+
+/// Turns text into UTF-8. A byte-order mark counts for more than `encoding`.
+pub(super) fn decode(bytes: impl Read, encoding: Option<&'static Encoding>) -> impl Read {
+    let encoding = encoding.filter(|&encoding| encoding != encoding_rs::UTF_8);
+    DecodeReaderBytesBuilder::new()
+        .encoding(encoding)
+        .utf8_passthru(encoding.is_none())
+        .bom_override(true)
+        .strip_bom(true)
+        .build(bytes)
 }
 
 /// The bytes of an input. Reads report progress, and an interrupt ends the wait for a silent pipe.

@@ -9,6 +9,7 @@ use nostos_engine::{Effect, Index, IndexOptions, Mapping, Operation, Snapshot};
 
 use crate::add::add;
 use crate::input::Feed;
+use crate::sync::sync;
 use crate::{Error, Observer, Options, Result, Summary};
 use remote::Remote;
 
@@ -55,8 +56,8 @@ impl Location {
             Place::Url(remote) => remote,
         };
         let feed = Feed::new(inputs, &options)?;
-        remote.create(&options.new_mapping())?;
-        let built = add(&Writer::Url(remote), feed, options.observer).and_then(|summary| {
+        remote.create(&feed.new_mapping())?;
+        let built = add(&Writer::Url(remote), feed, None, options.observer).and_then(|summary| {
             self.compact(options.observer).map(|()| Summary { is_new: true, ..summary })
         });
         // The first error is the one to report.
@@ -67,10 +68,39 @@ impl Location {
     /// was written stays.
     pub fn add(&self, inputs: &[PathBuf], options: Options) -> Result<Summary> {
         let feed = Feed::new(inputs, &options)?;
-        let (writer, is_new) = self.open_or_create(options.new_mapping())?;
-        let summary = add(&writer, feed, options.observer);
+        let (writer, is_new) = self.open_or_create(feed.new_mapping())?;
+        let summary = add(&writer, feed, None, options.observer);
         let closed = writer.close();
         summary.and_then(|summary| closed.map(|()| Summary { is_new, ..summary }))
+    }
+
+    /// Like [`Self::add`], but writes only what has changed, and removes what `inputs` no longer
+    /// have.
+    pub fn sync(&self, inputs: &[PathBuf], options: Options) -> Result<Summary> {
+        let feed = Feed::new(inputs, &options)?;
+        let (writer, is_new) = self.open_or_create(feed.new_mapping())?;
+        if let Writer::Url(remote) = writer {
+            remote.send("POST", "/_refresh", b"")?;
+        }
+        let summary = sync(self, &writer, feed, options.observer);
+        let closed = writer.close();
+        summary.and_then(|summary| closed.map(|()| Summary { is_new, ..summary }))
+    }
+
+    /// The index's fields and settings.
+    pub fn mapping(&self) -> Result<Mapping> {
+        match &self.0 {
+            Place::Folder(folder) => Ok(Snapshot::open(folder)?.mapping().clone()),
+            Place::Url(remote) => remote.mapping(),
+        }
+    }
+
+    /// The index as it is now, unless a daemon has to be asked.
+    pub(crate) fn snapshot(&self) -> Result<Option<Snapshot>> {
+        match &self.0 {
+            Place::Folder(folder) => Ok(Some(Snapshot::open(folder)?)),
+            Place::Url(_) => Ok(None),
+        }
     }
 
     /// Deletes documents, and says of each whether it was there.

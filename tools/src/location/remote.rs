@@ -58,6 +58,12 @@ impl Remote {
         self.send("PUT", "", mapping.to_json().to_string().as_bytes()).map(drop)
     }
 
+    pub fn mapping(&self) -> Result<Mapping> {
+        let reply = self.send("GET", "", b"")?;
+        let body = serde_json::from_str(Object::body(&reply)?.only("index")?.raw);
+        Ok(Mapping::parse(&body.map_err(|cause| self.failed(cause))?)?)
+    }
+
     pub fn inspect(&self, term: Option<&str>) -> Result<Vec<u8>> {
         let query =
             term.map(|term| format!("?term={}", utf8_percent_encode(term, NON_ALPHANUMERIC)));

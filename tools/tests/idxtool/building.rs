@@ -19,6 +19,10 @@ fn files_as_people_save_them_give_the_clean_result() {
         BOOKS.replace('\n', "\r\n \r\n").into_bytes(),
         BOOKS.replace('\n', "\n\u{feff}").into_bytes(),
         BOOKS.trim_end().into(),
+        BOOKS.replace('\n', "\r").into_bytes(),
+        BOOKS.replace(", ", ",\r\n  ").into_bytes(),
+        format!("[\n{}]", BOOKS.replace("\n{", ",\n{")).into_bytes(),
+        format!("[{}]", BOOKS.trim().replace('\n', ",")).into_bytes(),
         marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
     ] {
@@ -123,10 +127,12 @@ fn a_missing_input_or_an_existing_index_changes_nothing() {
 #[test]
 fn a_file_of_another_form_is_told_what_to_do() {
     for (contents, advice) in [
-        (BOOKS.replace('\n', "\r").into_bytes(), "CR alone"),
-        (BOOKS.encode_utf16().flat_map(u16::to_le_bytes).collect(), "byte-order mark"),
-        (br#"[{"a": 1}]"#.into(), "JSON array"),
-        (b"{\n  \"a\": 1\n}".into(), "on one line"),
+        (
+            BOOKS.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+            "--encoding utf-16le",
+        ),
+        (b"PK\x03\x04".into(), "save it as CSV"),
+        (b"[[1, 2]]".into(), "has to be an object"),
         (br#"{"a": NaN}"#.into(), "write null"),
     ] {
         let shell = Shell::new();

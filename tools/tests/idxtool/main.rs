@@ -2,5 +2,9 @@
 
 mod building;
 mod changing;
+mod experiments;
+mod pages;
 mod reading;
+mod records;
 mod shell;
+mod tables;

@@ -69,3 +69,37 @@ fn verify_names_the_damaged_file() {
     shell.write("books/000001.seg", bytes);
     assert!(shell.run(1, &["verify", "books"]).err.contains("000001.seg is damaged"));
 }
+
+#[test]
+fn search_shows_the_title_and_the_matching_passage() {
+    let body = format!(
+        "{}The Café is by the harbour. {}",
+        "Rain fell. ".repeat(50),
+        "Wind rose. ".repeat(50)
+    );
+    let shell = Shell::with_index(json!({"id": "a", "title": "A café", "body": body}).to_string());
+    let plain = shell.run(0, &["search", "books", "cafe"]).out;
+    assert!(
+        plain.contains("  a  A café\n    body: …") && plain.contains("The Café is by"),
+        "{plain}"
+    );
+    assert!(plain.len() < 300, "{plain}");
+    let coloured = shell.run(0, &["search", "books", "cafe", "--color", "always"]).out;
+    assert!(coloured.contains("The \u{1b}[1;33mCafé\u{1b}[0m is"), "{coloured:?}");
+}
+
+#[test]
+fn the_commonest_terms_count_live_documents_of_all_segments() {
+    let shell = Shell::with_index(BOOKS);
+    shell.write("more.jsonl", r#"{"id": "a", "text": "squid squid way"}"#);
+    shell.run(0, &["add", "books", "more.jsonl"]);
+    let out = shell.run(0, &["inspect", "books"]).out;
+    assert!(out.contains(" squid (2), the (2), way (2), a (1), and (1), at (1),"), "{out}");
+}
+
+#[test]
+fn completions_know_the_flags() {
+    for shell in ["bash", "zsh", "fish"] {
+        assert!(Shell::new().run(0, &["completions", shell]).out.contains("header-line"));
+    }
+}

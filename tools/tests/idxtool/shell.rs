@@ -35,6 +35,7 @@ impl Shell {
     }
 
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         std::fs::write(self.path(name), contents).unwrap();
     }
 
@@ -58,6 +59,13 @@ impl Shell {
         let printed = self.run(0, &["search", index, query, "--json", "-k", "10000"]);
         let mut reply: Value = serde_json::from_str(&printed.out).unwrap();
         serde_json::from_value(reply["hits"]["hits"].take()).unwrap()
+    }
+
+    /// The documents that `convert` prints, and its messages.
+    #[track_caller]
+    pub fn convert(&self, status: i32, arguments: &[&str]) -> (Value, String) {
+        let Printed { out, err } = self.run(status, &[&["convert"], arguments].concat());
+        (out.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect(), err)
     }
 
     /// The ids that a search finds, with spaces between.

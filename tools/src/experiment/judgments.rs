@@ -1,0 +1,125 @@
+//! Reads a run and its judgments, and scores each query.
+
+use std::collections::HashMap;
+use std::io::{self, BufRead, BufReader};
+use std::path::Path;
+
+use super::{Measure, bad_line};
+use crate::input::open_text;
+use crate::{Error, Result};
+
+/// A value for each document of each query.
+type ByQuery<T> = HashMap<String, HashMap<String, T>>;
+
+/// A run's scores. Values are in the order of the measures.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Evaluation {
+    /// Each judged query's id and values. Shorter ids come first, so numbers are in order.
+    pub queries: Vec<(String, Vec<f64>)>,
+    /// The means over all judged queries.
+    pub means: Vec<f64>,
+    /// The judged queries that the run lacks, which score 0.
+    pub unanswered: usize,
+    /// The run's queries that have no judgment, which do not count.
+    pub unjudged: usize,
+}
+
+/// Scores the TREC run in the file `run` against the judgments in `qrels`.
+pub fn evaluate(run: &Path, qrels: &Path, measures: &[Measure]) -> Result<Evaluation> {
+    let judged = read_judgments(qrels).map_err(Error::input(qrels))?;
+    let found = read_run(run).map_err(Error::input(run))?;
+    let answered = judged.keys().filter(|query| found.contains_key(*query)).count();
+    if answered == 0 {
+        return Err(Error::Argument("the run and the judgments have no query in common".into()));
+    }
+    let score = |(query, grades): (&String, &HashMap<String, u32>)| {
+        // As in trec_eval, the ranks are ignored, and a tie goes to the greater id.
+        let mut ranking: Vec<_> = found.get(query).into_iter().flatten().collect();
+        ranking.sort_unstable_by(|a, b| b.1.total_cmp(a.1).then_with(|| b.0.cmp(a.0)));
+        let ranked: Vec<_> =
+            ranking.iter().map(|(id, _)| grades.get(*id).copied().unwrap_or(0)).collect();
+        let mut ideal: Vec<_> = grades.values().copied().filter(|&grade| grade > 0).collect();
+        ideal.sort_unstable_by(|a, b| b.cmp(a));
+        (query.clone(), measures.iter().map(|measure| measure.of(&ranked, &ideal)).collect())
+    };
+    let mut queries: Vec<(String, Vec<f64>)> = judged.iter().map(score).collect();
+    queries.sort_unstable_by(|(a, _), (b, _)| (a.len(), a).cmp(&(b.len(), b)));
+    let mean = |at: usize| {
+        queries.iter().map(|(_, values)| values[at]).sum::<f64>() / queries.len() as f64
+    };
+    let means = (0..measures.len()).map(mean).collect();
+    Ok(Evaluation {
+        queries,
+        means,
+        unanswered: judged.len() - answered,
+        unjudged: found.len() - answered,
+    })
+}
+
+fn read_run(path: &Path) -> io::Result<ByQuery<f32>> {
+    let mut run = ByQuery::new();
+    for_each_row(path, |row| {
+        let &[query, _, document, _, score, _] = row else {
+            return Err("a run's columns are QUERY Q0 DOCUMENT RANK SCORE TAG".into());
+        };
+        let value = score.parse::<f32>().ok().filter(|score| !score.is_nan());
+        let value = value.ok_or_else(|| format!("the score {score:?} is not a number"))?;
+        // The sum turns -0 into 0, so that they tie.
+        match insert(&mut run, query, document, value + 0.0) {
+            Some(_) => Err(format!("query {query} lists {document:?} twice")),
+            None => Ok(()),
+        }
+    })?;
+    Ok(run)
+}
+
+fn read_judgments(path: &Path) -> io::Result<ByQuery<u32>> {
+    let (mut judged, mut is_first) = (ByQuery::new(), true);
+    for_each_row(path, |row| {
+        let (&[query, document, grade] | &[query, _, document, grade]) = row else {
+            return Err(
+                "a judgment's columns are QUERY 0 DOCUMENT GRADE, or QUERY DOCUMENT GRADE".into()
+            );
+        };
+        if std::mem::take(&mut is_first) && grade.starts_with(char::is_alphabetic) {
+            return Ok(());
+        }
+        let value = grade.parse::<f64>().ok().filter(|grade| grade.fract() == 0.0);
+        let value = value
+            .ok_or_else(|| format!("the grade {grade:?} is not a whole number"))?
+            .max(0.0) as u32;
+        match insert(&mut judged, query, document, value) {
+            Some(earlier) if earlier != value => {
+                Err(format!("query {query} has another grade for {document:?} above"))
+            }
+            _ => Ok(()),
+        }
+    })?;
+    Ok(judged)
+}
+
+fn insert<T>(all: &mut ByQuery<T>, query: &str, document: &str, value: T) -> Option<T> {
+    all.entry(query.to_owned()).or_default().insert(document.to_owned(), value)
+}
+
+/// Shows `take` the words of each line that is not blank, without a spreadsheet's quotes.
+fn for_each_row(
+    path: &Path,
+    mut take: impl FnMut(&[&str]) -> Result<(), String>,
+) -> io::Result<()> {
+    for (number, line) in (1..).zip(BufReader::new(open_text(path, None)?).lines()) {
+        for line in line.map_err(|cause| bad_line(number, cause))?.split('\r') {
+            let words = line.split_whitespace();
+            let row: Vec<_> = words
+                .map(|word| {
+                    word.strip_prefix('"').and_then(|w| w.strip_suffix('"')).unwrap_or(word)
+                })
+                .collect();
+            if !row.is_empty() {
+                take(&row).map_err(|problem| bad_line(number, problem))?;
+            }
+        }
+    }
+    Ok(())
+}
