@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
-use super::{Measure, bad_line};
+use super::{Measure, bad_line, one_word};
 use crate::input::open_text;
 use crate::{Error, Result};
 
@@ -59,8 +59,9 @@ pub fn evaluate(run: &Path, qrels: &Path, measures: &[Measure]) -> Result<Evalua
 
 fn read_run(path: &Path) -> io::Result<ByQuery<f32>> {
     let mut run = ByQuery::new();
-    for_each_row(path, |row| {
-        let &[query, _, document, _, score, _] = row else {
+    for_each_line(path, |line| {
+        let row: Vec<_> = line.split_whitespace().collect();
+        let &[query, _, document, _, score, _] = &row[..] else {
             return Err("a run's columns are QUERY Q0 DOCUMENT RANK SCORE TAG".into());
         };
         let value = score.parse::<f32>().ok().filter(|score| !score.is_nan());
@@ -75,21 +76,31 @@ fn read_run(path: &Path) -> io::Result<ByQuery<f32>> {
 }
 
 fn read_judgments(path: &Path) -> io::Result<ByQuery<u32>> {
-    let (mut judged, mut is_first) = (ByQuery::new(), true);
-    for_each_row(path, |row| {
-        let (&[query, document, grade] | &[query, _, document, grade]) = row else {
-            return Err(
-                "a judgment's columns are QUERY 0 DOCUMENT GRADE, or QUERY DOCUMENT GRADE".into()
-            );
+    let (mut judged, mut header) = (ByQuery::new(), None);
+    for_each_line(path, |line| {
+        let [query, document, grade] = match &header {
+            None if judged.is_empty()
+                && let Some(found) = Header::of(line) =>
+            {
+                header = Some(found);
+                return Ok(());
+            }
+            Some(header) => header.pick(line)?,
+            None => match line.split_whitespace().map(unquote).collect::<Vec<_>>()[..] {
+                [query, document, grade] | [query, _, document, grade] => [query, document, grade],
+                _ => {
+                    return Err(
+                        "a judgment's columns are QUERY 0 DOCUMENT GRADE, or QUERY DOCUMENT GRADE"
+                            .into(),
+                    );
+                }
+            },
         };
-        if std::mem::take(&mut is_first) && grade.starts_with(char::is_alphabetic) {
-            return Ok(());
-        }
         let value = grade.parse::<f64>().ok().filter(|grade| grade.fract() == 0.0);
         let value = value
             .ok_or_else(|| format!("the grade {grade:?} is not a whole number"))?
             .max(0.0) as u32;
-        match insert(&mut judged, query, document, value) {
+        match insert(&mut judged, query, &one_word(document), value) {
             Some(earlier) if earlier != value => {
                 Err(format!("query {query} has another grade for {document:?} above"))
             }
@@ -103,22 +114,50 @@ fn insert<T>(all: &mut ByQuery<T>, query: &str, document: &str, value: T) -> Opt
     all.entry(query.to_owned()).or_default().insert(document.to_owned(), value)
 }
 
-/// Shows `take` the words of each line that is not blank, without a spreadsheet's quotes.
-fn for_each_row(
-    path: &Path,
-    mut take: impl FnMut(&[&str]) -> Result<(), String>,
-) -> io::Result<()> {
-    for (number, line) in (1..).zip(BufReader::new(open_text(path, None)?).lines()) {
-        for line in line.map_err(|cause| bad_line(number, cause))?.split('\r') {
-            let words = line.split_whitespace();
-            let row: Vec<_> = words
-                .map(|word| {
-                    word.strip_prefix('"').and_then(|w| w.strip_suffix('"')).unwrap_or(word)
-                })
-                .collect();
-            if !row.is_empty() {
-                take(&row).map_err(|problem| bad_line(number, problem))?;
+/// Where a table of judgments has its query, document and grade.
+struct Header {
+    delimiter: char,
+    columns: [usize; 3],
+}
+
+impl Header {
+    fn of(line: &str) -> Option<Self> {
+        let delimiter = ['\t', ',', ';', ' '].into_iter().find(|&mark| line.contains(mark))?;
+        let names: Vec<_> =
+            line.split(delimiter).map(|name| unquote(name).to_lowercase()).collect();
+        let column = |starts: &[&str]| {
+            names.iter().position(|name| starts.iter().any(|start| name.starts_with(start)))
+        };
+        let query = column(&["query", "qid", "topic"])?;
+        let document = column(&["corpus", "doc", "pid", "passage"])?;
+        let grade = column(&["score", "rel", "grade", "label"])?;
+        Some(Self { delimiter, columns: [query, document, grade] })
+    }
+
+    fn pick<'a>(&self, line: &'a str) -> Result<[&'a str; 3], String> {
+        match self.columns.map(|column| line.split(self.delimiter).nth(column).map(unquote)) {
+            [Some(query), Some(document), Some(grade)]
+                if !query.is_empty() && !document.is_empty() =>
+            {
+                Ok([query, document, grade])
             }
+            _ => Err("this row lacks its query, document or grade".into()),
+        }
+    }
+}
+
+fn unquote(cell: &str) -> &str {
+    let cell = cell.trim();
+    cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell)
+}
+
+/// Shows `take` each line that holds more than delimiters.
+fn for_each_line(path: &Path, mut take: impl FnMut(&str) -> Result<(), String>) -> io::Result<()> {
+    let is_filled =
+        |line: &&str| line.contains(|c: char| !c.is_whitespace() && c != ',' && c != ';');
+    for (number, line) in (1..).zip(BufReader::new(open_text(path, None)?).lines()) {
+        for line in line.map_err(|cause| bad_line(number, cause))?.split('\r').filter(is_filled) {
+            take(line).map_err(|problem| bad_line(number, problem))?;
         }
     }
     Ok(())

@@ -9,7 +9,7 @@ use nostos_api::Object;
 use nostos_engine::{Bool, FieldKind, Mapping, Operator, Query, SearchOptions, Snapshot};
 use serde_json::json;
 
-use super::Topic;
+use super::{Topic, one_word};
 use crate::{Error, Location, Result};
 
 /// How many topics a thread may be ahead of the output.
@@ -116,17 +116,4 @@ fn ask(
         Ok((hit.require("_id")?.text()?.into_owned(), hit.require("_score")?.float()?))
     });
     hits.collect()
-}
-
-/// Spaces part a run's columns, so they are written as `%20`, and control characters likewise.
-fn one_word(text: &str) -> String {
-    let mut word = String::with_capacity(text.len());
-    for c in text.chars() {
-        if c.is_whitespace() || c.is_control() {
-            word.extend(c.to_string().bytes().map(percent_encoding::percent_encode_byte));
-        } else {
-            word.push(c);
-        }
-    }
-    word
 }

@@ -59,10 +59,11 @@ fn parse(text: &str, parts: &[TopicField]) -> io::Result<Vec<Topic>> {
     let found: Vec<_> = match text.trim_start().chars().next() {
         Some('<') => trec(text, parts),
         Some('{') => lines.map(|(number, line)| (number, json(line))).collect(),
+        Some('[') => return Err(bad_line(1, "topics in JSON go one on each line, in no array")),
         _ => {
-            let rows = lines.map(|(number, line)| (number, tabbed(line)));
-            let is_header = |topic: &Topic| ID_NAMES.contains(&&*topic.id.to_lowercase());
-            rows.skip_while(|(_, topic)| topic.as_ref().is_ok_and(is_header)).collect()
+            let columns = lines.clone().next().and_then(|(_, header)| named_columns(header));
+            let rows = lines.skip(usize::from(columns.is_some()));
+            rows.map(|(number, line)| (number, tabbed(line, columns))).collect()
         }
     };
     let (mut topics, mut ids) = (Vec::new(), HashSet::new());
@@ -88,8 +89,20 @@ fn json(line: &str) -> Result<Topic, String> {
     Ok(Topic { id: first(&ID_NAMES)?, text: first(&TEXT_NAMES)? })
 }
 
-fn tabbed(line: &str) -> Result<Topic, String> {
-    let (id, text) = line.split_once('\t').ok_or("a topic is an id, a tab and a text")?;
+/// The columns of the id and the text, if `line` is a header.
+fn named_columns(line: &str) -> Option<[usize; 2]> {
+    let names: Vec<_> =
+        line.split('\t').map(|name| name.trim().trim_matches('"').to_lowercase()).collect();
+    let column =
+        |known: &[&str]| known.iter().find_map(|known| names.iter().position(|name| name == known));
+    let id = column(&ID_NAMES)?;
+    Some([id, column(&TEXT_NAMES).or((id == 0).then_some(1))?])
+}
+
+fn tabbed(line: &str, columns: Option<[usize; 2]>) -> Result<Topic, String> {
+    let cell = |column| line.split('\t').nth(column);
+    let cells = columns.map_or(line.split_once('\t'), |[id, text]| cell(id).zip(cell(text)));
+    let (id, text) = cells.ok_or("a topic is an id, a tab and a text")?;
     Ok(Topic { id: id.trim().trim_matches('"').into(), text: text.trim().into() })
 }
 

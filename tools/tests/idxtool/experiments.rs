@@ -8,6 +8,7 @@ fn topics_of_every_form_are_plain_text() {
     let forms = [
         "{\"_id\": 51, \"text\": \"-squid \\\"white\"}\n{\"_id\": \"52\", \"text\": \"way\"}\n",
         "\u{feff}qid\tquery\r\n51\t-squid \"white\r\n\r\n52\tway",
+        "Note\tText\tID\nsea\t-squid \"white\t51\nsea\tway\t52\n",
         "<top>\n<num> Number: 051\n<title> Topic: -squid\n\"white\n<desc> sea\n</top>\n<top><num>52</num><title>way</title></top>",
     ];
     let lines = |topic, query| {
@@ -59,7 +60,8 @@ fn eval_scores_as_trec_eval_does() {
     let trec = "1 0 a 2\n1 0 b 1\n1 0 c -1\n2 0 a 1\n3 0 a 1\n";
     let beir =
         format!("query-id\tcorpus-id\tscore\r\n{}", trec.replace(" 0 ", "\t").replace(' ', "\t"));
-    for qrels in [trec, &beir] {
+    let sheet = "Score,Doc Id,Query Id,Note\n2,a,1,x\n1,b,1,\n1,a,2,\n,,,\n1,\"a\",3,\n";
+    for qrels in [trec, &beir, sheet] {
         shell.write("qrels", qrels);
         let printed = shell.run(0, &["eval", "run", "qrels"]);
         assert_eq!(

@@ -124,6 +124,27 @@ fn a_column_has_one_kind_and_loses_no_digit() {
 }
 
 #[test]
+fn what_may_surprise_is_kept_as_it_is_with_a_note() {
+    for (table, last, note) in [
+        ("id,v\na,$10\nb,5 €\n", json!("5 €"), ":2: column \"v\" is read as text, because its"),
+        ("id,v\na,1\nb,2\nc,(3)\n", json!("(3)"), ":4: column \"v\" is read as text, because of"),
+        ("id,v\na,\"1,5\"\n", json!(1.5), "decimal commas"),
+        ("v,date\n1,45322\n", json!(1), "a spreadsheet's dates"),
+        ("id,w,v\na,x,2\nTotal,,2\n", json!(2), ":3: this looks like a row of totals"),
+    ] {
+        let (documents, notes) = convert(0, table, &[]);
+        assert_eq!(documents.as_array().unwrap().last().unwrap()["v"], last);
+        assert!(notes.contains(note), "{notes}");
+    }
+}
+
+#[test]
+fn the_lines_of_a_long_cell_are_not_taken_for_rows() {
+    let cell = "one, two\n".repeat(150_000);
+    assert_eq!(column(&format!("id;v\na;\"{cell}\"\nb;c\n"), &[]), json!([cell.trim(), "c"]));
+}
+
+#[test]
 fn a_bad_row_is_reported_by_its_line_and_takes_no_other_with_it() {
     let table = "id,v\r\na,\"x\r\ny\"\r\nb,1,2\r\nc,\"open\r\nd,\"z\"\r\ne\r\nf,ok\r\ng,\"cut";
     let (documents, messages) = convert(1, table, &[]);

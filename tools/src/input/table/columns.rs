@@ -28,6 +28,8 @@ pub(crate) struct Columns {
     needed: usize,
     /// The column that is called `id` in another case.
     id: Option<usize>,
+    /// Whether the user has been told of a row of totals.
+    has_total: AtomicBool,
 }
 
 impl Columns {
@@ -43,7 +45,8 @@ impl Columns {
         let needed = names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1);
         let rows: Vec<_> = rows.iter().filter(|row| is_regular(row, &names, needed)).collect();
         let cells_of = |column: usize| -> Vec<Cell> {
-            let cells = rows.iter().filter_map(|row| Some((row.line, &**row.cells.get(column)?)));
+            let rows = if column < needed { &rows[..] } else { &[] };
+            let cells = rows.iter().map(|row| (row.line, &*row.cells[column]));
             cells.filter(|(_, cell)| !cell.is_empty()).collect()
         };
         let given = [Kind::Number(reading.decimal), Kind::Date(reading.dates)];
@@ -51,18 +54,16 @@ impl Columns {
             if is_text(name, options) {
                 return Kind::Text;
             }
-            let (kind, misfit) = Kind::of(&cells_of(column), given);
+            let cells = cells_of(column);
+            let (kind, misfit) = Kind::of(&cells, given);
+            let has_commas = kind == Kind::Number(Some(Decimal::Comma)) && kind != given[0];
             if let Some((line, cell)) = misfit {
                 note(line, format!("column {name:?} is read as text, because of \"{cell:.40}\""));
-            } else if kind == Kind::Number(Some(Decimal::Comma))
-                && delimiter == b','
-                && kind != given[0]
-            {
+            } else if has_commas && delimiter == b',' {
                 let advice = "if they are lists, give --text";
-                note(
-                    rows[0].line,
-                    format!("column {name:?} is read with decimal commas; {advice}"),
-                );
+                note(cells[0].0, format!("column {name:?} is read with decimal commas; {advice}"));
+            } else if let Some(doubt) = doubt(name, kind, &cells) {
+                note(cells[0].0, format!("column {name:?} {doubt}"));
             }
             kind
         };
@@ -83,7 +84,7 @@ impl Columns {
             columns.push(Column { name: name.clone(), key, kind, has_misfit: false.into() });
         }
         let id = names.iter().position(|name| name.eq_ignore_ascii_case("id"));
-        Ok(Self { columns, needed, id })
+        Ok(Self { columns, needed, id, has_total: false.into() })
     }
 
     /// Writes the members of a row, and returns its id.
@@ -121,6 +122,9 @@ impl Columns {
             }
             id = id.or((self.id == Some(index)).then_some(cell));
         }
+        if is_total(row) && !self.has_total.swap(true, Relaxed) {
+            note("this looks like a row of totals, but is loaded like any other".into());
+        }
         if count < self.needed { Err(self.wrong_width(row, count)) } else { Ok(id) }
     }
 
@@ -135,11 +139,39 @@ impl Columns {
     }
 }
 
+/// Where the cells of a column look like something that they are not read as.
+fn doubt(name: &str, kind: Kind, cells: &[Cell]) -> Option<&'static str> {
+    let all =
+        |test: &dyn Fn(&str) -> bool| !cells.is_empty() && cells.iter().all(|(_, cell)| test(cell));
+    let is_amount = |cell: &str| {
+        let bare = cell.replace(['$', '€', '£', '¥', '%'], "");
+        bare.len() < cell.len() && !matches!(Kind::Number(None).read(bare.trim()), Ok(None))
+    };
+    // A spreadsheet counts days from 1900. These are the years 1954 to 2091.
+    let is_day_count = |cell: &str| cell.parse().is_ok_and(|day: f64| (2e4..7e4).contains(&day));
+    match kind {
+        Kind::Text if all(&is_amount) => Some("is read as text, because its numbers have units"),
+        Kind::Number(_) if name.to_lowercase().contains("date") && all(&is_day_count) => Some(
+            "is read as numbers; if they are a spreadsheet's dates, format them as dates there",
+        ),
+        _ => None,
+    }
+}
+
 /// Whether a row will load, and is not the header over again.
 fn is_regular(row: &SampleRow, names: &[String], needed: usize) -> bool {
     row.cells.len() >= needed
         && row.cells[needed..].iter().all(String::is_empty)
         && !row.cells.iter().zip(names).all(|(cell, name)| cell.eq_ignore_ascii_case(name))
+}
+
+fn is_total(row: &[u8]) -> bool {
+    let is_label = |first: &[u8]| {
+        ["total", "totals", "grand total", "sum"]
+            .iter()
+            .any(|label| first.eq_ignore_ascii_case(label.as_bytes()))
+    };
+    cells(row).next().is_some_and(is_label) && cells(row).any(<[u8]>::is_empty)
 }
 
 /// The names, in the case that `--id` or the mapping has them in.

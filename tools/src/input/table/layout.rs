@@ -1,10 +1,14 @@
 //! Finds a table's delimiter and header in its first rows.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
-use std::io;
+use std::io::{self, Read};
+
+use nostos_engine::Mapping;
 
 use super::number::is_plain_number;
 use super::rows::{Row, Rows, cells};
+use crate::input::source::Source;
 use crate::input::window::Window;
 use crate::input::{Format, Reading};
 
@@ -27,22 +31,31 @@ impl SampleRow {
     }
 }
 
-/// The good rows of `head`. Unless that is the whole table, its last row may be cut, and is left out.
-pub(super) fn sample(head: &[u8], is_all: bool, delimiter: u8) -> Vec<SampleRow> {
-    let (mut window, mut rows) = (Window::new(Box::new(head)), Rows::new(delimiter));
-    let (mut sample, mut row) = (Vec::new(), Vec::new());
+/// What follows a sample. It fails, so that a row which the sample cuts is not taken for whole.
+struct Unread;
+
+impl Read for Unread {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        Err(io::ErrorKind::UnexpectedEof.into())
+    }
+}
+
+/// The good rows of `head`, which is all of a table or its start, and the number of the others.
+pub(super) fn sample(head: &[u8], is_all: bool, delimiter: u8) -> (Vec<SampleRow>, usize) {
+    let source: Source = if is_all { Box::new(head) } else { Box::new(head.chain(Unread)) };
+    let (mut window, mut rows) = (Window::new(source), Rows::new(delimiter));
+    let (mut sample, mut row, mut bad) = (Vec::new(), Vec::new(), 0);
     while let Ok(Some((line, outcome))) = rows.next(&mut window, &mut row) {
-        if matches!(outcome, Row::Good) && cells(&row).any(|cell| !cell.is_empty()) {
+        if matches!(outcome, Row::StrayQuote) {
+            bad += 1;
+        } else if cells(&row).any(|cell| !cell.is_empty()) {
             let is_utf8 = cells(&row).all(|cell| str::from_utf8(cell).is_ok());
             let cells = cells(&row).map(|cell| String::from_utf8_lossy(cell).trim().to_owned());
             sample.push(SampleRow { line, cells: cells.collect(), is_utf8 });
         }
         row.clear();
     }
-    if !is_all && sample.len() > 1 {
-        sample.pop();
-    }
-    sample
+    (sample, bad)
 }
 
 /// The commonest number of cells in a row, and how many rows have it.
@@ -52,7 +65,7 @@ fn usual_width(rows: &[SampleRow]) -> (usize, usize) {
     counts.into_iter().max_by_key(|&(_, count)| count).unwrap_or((1, 0))
 }
 
-/// The delimiter that gives the most rows the same number of cells.
+/// The delimiter that leaves the fewest rows with an unusual number of cells.
 pub(super) fn delimiter(head: &[u8], format: Format) -> u8 {
     if let [b's', b'e', b'p', b'=', stated, b'\r' | b'\n', ..] = head {
         return *stated;
@@ -61,12 +74,13 @@ pub(super) fn delimiter(head: &[u8], format: Format) -> u8 {
     let head = &head[..head.len().min(DELIMITER_SAMPLE_BYTES)];
     let named = if format == Format::Tsv { b'\t' } else { b',' };
     let score = |&delimiter: &u8| {
-        let rows = sample(head, is_all, delimiter);
+        let (rows, bad) = sample(head, is_all, delimiter);
         // A row of one cell is a title, a fault, or the sign of another delimiter.
         let (single, wide): (Vec<_>, _) = rows.into_iter().partition(|row| row.cells.len() == 1);
         let (width, count) = usual_width(&wide);
         let is_table = wide.len() > single.len() || (delimiter == named && count > 0);
-        if is_table { (count, delimiter == b'\t', width) } else { (0, delimiter == named, 0) }
+        let odd = bad + single.len() + wide.len() - count;
+        (is_table.then_some((Reverse(odd), delimiter == b'\t', width)), delimiter == named)
     };
     (*b"|;,\t").into_iter().max_by_key(score).unwrap_or(named)
 }
@@ -135,6 +149,12 @@ fn find_header(rows: &[SampleRow]) -> io::Result<usize> {
 }
 
 fn distinct(names: Vec<String>, rows_before: usize) -> io::Result<(Vec<String>, usize)> {
+    if names.len() > Mapping::MAX_FIELDS {
+        return Err(io::Error::other(format!(
+            "the table has more than {} columns",
+            Mapping::MAX_FIELDS
+        )));
+    }
     let mut seen = HashSet::new();
     if let Some(name) = names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
         return Err(io::Error::other(format!(

@@ -49,10 +49,14 @@ impl<'a> Table<'a> {
         let (is_all, head) = (head.len() <= SAMPLE_BYTES, &head[..head.len().min(SAMPLE_BYTES)]);
         let delimiter =
             options.reading.delimiter.unwrap_or_else(|| layout::delimiter(head, format));
-        let sample = layout::sample(head, is_all, delimiter);
+        let (sample, bad_rows) = layout::sample(head, is_all, delimiter);
         if sample.is_empty() {
-            let is_blank = is_all && !head.iter().any(u8::is_ascii_alphanumeric);
-            return if is_blank { Ok(None) } else { Err(io::Error::other(STRAY_QUOTE)) };
+            let problem = format!("no header ends within the first {SAMPLE_BYTES} bytes");
+            return match (bad_rows, is_all) {
+                (0, true) => Ok(None),
+                (0, false) => Err(io::Error::other(problem)),
+                _ => Err(io::Error::other(STRAY_QUOTE)),
+            };
         }
         let (names, rows_before) = layout::header(&sample, &options.reading)?;
         let (above, data) = sample.split_at(rows_before);
