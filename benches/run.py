@@ -8,7 +8,7 @@ import argparse
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from suite import building, latency, searching, writing
+from suite import building, files, latency, searching, writing
 from suite.process import run
 from suite.work import BENCHES, MIX_DOCUMENTS, PEERS, Work
 
@@ -22,6 +22,10 @@ PARTS: dict[str, Callable[[Work], None]] = {
     "build": building.build_part,
     "answers": searching.answers_part,
     "scale": building.scale_part,
+    "tables": files.tables_part,
+    "pages": files.pages_part,
+    "memory": files.memory_part,
+    "relevance": files.relevance_part,
     "bulk": writing.bulk_part,
     "writers": writing.writers_part,
     "churn": writing.churn_part,
@@ -50,6 +54,8 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("folder", type=Path, metavar="WORK", help="a folder outside the checkout, with 30 GB free")
     add("--game-queries", type=Path, metavar="FILE", help="search-benchmark-game's queries.txt")
+    add("--site", type=Path, metavar="DIR", help="a folder of HTML, for `pages` and `memory`")
+    add("--collection", type=Path, metavar="DIR", help="a test collection, for `relevance`")
     lists = [
         ("--parts", list(PARTS), "race,size,build"),
         ("--corpora", ["plain", *MIX_DOCUMENTS], "plain,mix2m"),

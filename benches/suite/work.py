@@ -40,6 +40,8 @@ class Work:
     folder: Path
     binaries: Path
     game_queries: Path | None
+    site: Path | None
+    collection: Path | None
     corpora: list[str]
     engines: list[str]
     rounds: int
