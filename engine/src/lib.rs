@@ -22,6 +22,7 @@
 mod analysis;
 mod bm25;
 mod build;
+mod date;
 pub mod disk;
 mod document;
 mod encoding;
@@ -33,6 +34,7 @@ mod kernels;
 pub mod log;
 mod manifest;
 mod mapping;
+mod number;
 mod query;
 mod search;
 mod segment;
@@ -41,6 +43,7 @@ mod strings;
 
 pub use analysis::{Analyzer, Chain, MAX_TERM_BYTES, Tokens};
 pub use build::{BuildOptions, BuildSummary, BuildWriter, IndexBuilder};
+pub use date::{CalendarUnit, DateFormat, Interval, Zone};
 pub use document::{Document, check_id};
 pub use error::{Error, Result};
 pub use highlight::{Fragment, FragmentOptions, Highlighter};
@@ -49,6 +52,7 @@ pub use index::{
 };
 pub use kernels::InstructionSet;
 pub use mapping::{Field, FieldKind, Mapping};
+pub use number::Number;
 pub use query::{Bool, Operator, Query};
 pub use search::{Answer, Hit, SearchOptions, Total};
 pub use snapshot::{

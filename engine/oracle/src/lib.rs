@@ -70,7 +70,9 @@ impl Oracle {
             for (position, term) in tokens.iter() {
                 field.add(doc, *base + position, term, options.kind == FieldKind::Keyword);
             }
-            *base += tokens.position_count() + 100;
+            if options.kind != FieldKind::Keyword {
+                *base += tokens.position_count() + 100;
+            }
         }
     }
 

@@ -107,7 +107,7 @@ impl Analyzer {
             Self::Whitespace => {
                 ascii::scan(text, tokens, ascii::non_spaces, lucene::whitespace_step)
             }
-            Self::Keyword => tokens.push_word(0..text.len()),
+            Self::Keyword => tokens.push_whole(text.len()),
             Self::Chain(chain) => return chain.analyze(text, tokens),
         }
         tokens.pad();

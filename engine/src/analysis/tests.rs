@@ -122,7 +122,7 @@ fn an_overlong_word_is_skipped_but_takes_a_position() {
 #[test]
 fn keyword_is_the_whole_value() {
     assert_eq!(terms(Keyword, " Dark Réd "), [" Dark Réd "]);
-    assert!(terms(Keyword, "").is_empty());
+    assert_eq!(terms(Keyword, ""), [""]);
 }
 
 #[test]
@@ -213,11 +213,14 @@ fn tokens_keep_their_invariants() {
         let text = random_text(&mut random);
         for name in ["folding", "standard", "whitespace", "keyword", "english", "turkish"] {
             Analyzer::named(name).unwrap().analyze(&text, &mut tokens);
-            assert!(tokens.offsets().all(|range| text.get(range).is_some_and(|s| !s.is_empty())));
-            let (buffer, raw): (_, &[Token]) = tokens.raw();
             assert!(
-                raw.iter().all(|t| t.len > 0 && (t.start + t.len) as usize + 16 <= buffer.len())
+                tokens
+                    .offsets()
+                    .all(|range| text.get(range).is_some_and(|s| !s.is_empty() || text.is_empty()))
             );
+            let (buffer, raw): (_, &[Token]) = tokens.raw();
+            assert!(raw.iter().all(|t| (t.len > 0 || text.is_empty())
+                && (t.start + t.len) as usize + 16 <= buffer.len()));
             assert!(raw.is_sorted_by_key(|token| token.position));
             assert!(raw.iter().all(|token| token.position < tokens.position_count()));
             assert_eq!(tokens.iter().collect::<std::collections::HashSet<_>>().len(), tokens.len());

@@ -100,6 +100,12 @@ impl Tokens {
         }
     }
 
+    /// Adds the whole text as one term, even if it is empty.
+    pub(super) fn push_whole(&mut self, len: usize) {
+        self.position_count += 1;
+        self.push_alongside(0..len);
+    }
+
     /// Adds the term at `range` of the buffer, at the position of the last word.
     #[inline]
     pub(super) fn push_alongside(&mut self, range: Range<usize>) {

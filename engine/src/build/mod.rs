@@ -184,8 +184,12 @@ impl BuildWriter<'_> {
             return Err(Error::InvalidDocument(format!("the order {order} is 2^55 or more")));
         }
         if !self.mapping.covers(document) {
-            self.builder.mapping.lock().admit(document)?;
-            self.mapping.admit(document)?;
+            let mut shared = self.builder.mapping.lock();
+            shared.admit(document)?;
+            match shared.has_templates() {
+                true => self.mapping.clone_from(&shared),
+                false => self.mapping.admit(document)?,
+            }
         }
         let (_, inverter) = match &mut self.open {
             Some(open) => open,

@@ -33,7 +33,7 @@ pub(super) struct FieldTokens {
 
 impl FieldTokens {
     pub fn new(field: &Field) -> Self {
-        let scoring = Scoring { k1: field.k1, b: field.b, norms: field.kind == FieldKind::Text };
+        let scoring = Scoring { k1: field.k1, b: field.b, norms: field.kind != FieldKind::Keyword };
         let (vocabulary, blocks, runs, lengths, last_docs) = Default::default();
         Self {
             scoring,
@@ -68,7 +68,8 @@ impl FieldTokens {
 
     /// Adds a value of `doc`, which is the latest document.
     pub fn add(&mut self, doc: u32, tokens: &Tokens) {
-        let base = if self.next_value.0 == doc { self.next_value.1 } else { 0 };
+        let base =
+            if self.next_value.0 == doc && self.scoring.norms { self.next_value.1 } else { 0 };
         self.next_value = (doc, base + tokens.position_count() + VALUE_GAP);
         let (bytes, tokens) = tokens.raw();
         if tokens.is_empty() || (!self.scoring.norms && self.repeats(doc, bytes, &tokens[0])) {
@@ -137,13 +138,18 @@ impl FieldTokens {
         let sorted = terms.sorted();
         let mut sorter = ChunkSorter::new(self.blocks, &sorted);
 
+        let mut keywords = Vec::new();
         writer.write_field(name, self.scoring, self.lengths, |layout, bounds, out| {
             let (mut encoder, mut shelf, mut shelves) =
                 (TermEncoder::new(layout, bounds), Shelf::default(), Vec::new());
             for runs in self.runs.chunk_by(|a, b| a.doc >> 16 == b.doc >> 16) {
                 shelf.reset(runs[0].doc >> 16);
-                sorter
-                    .sort(runs, |term, occurrences| encoder.shelve(term, occurrences, &mut shelf));
+                sorter.sort(runs, |term, occurrences| {
+                    if !self.scoring.norms {
+                        keywords.extend(occurrences.iter().map(|at| at | u64::from(term)));
+                    }
+                    encoder.shelve(term, occurrences, &mut shelf);
+                });
                 shelves.push(shelf.clone());
             }
             drop((sorter, shelf));
@@ -162,6 +168,7 @@ impl FieldTokens {
                 }
             }
             out.write(&encoder.stripe)
-        })
+        })?;
+        writer.write_keywords(name, keywords)
     }
 }

@@ -7,12 +7,17 @@ mod field;
 mod sorter;
 mod vocabulary;
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 
 use crate::bm25::length_byte;
-use crate::segment::{Attribute, PageWriter, Sealed, Segment, SegmentWriter, order_by_byte};
+use crate::mapping::Indexed;
+use crate::segment::{
+    Attribute, Numbered, PageWriter, Sealed, Segment, SegmentWriter, order_by_byte,
+};
 use crate::strings::Strings;
-use crate::{Document, Mapping, Result, Tokens};
+use crate::{Document, Field, Mapping, Result, Tokens};
 use field::FieldTokens;
 
 /// The address of a document that a later one replaced.
@@ -42,6 +47,8 @@ pub(crate) struct Inverter {
     attributes: Vec<[u64; 3]>,
     fields: Vec<FieldTokens>,
     field_numbers: HashMap<String, usize>,
+    /// Until the documents are placed, an address is their number of arrival.
+    numbers: HashMap<String, Vec<Numbered>>,
     tokens: Tokens,
     /// What the fields hold, and the most that inverting one of them will take.
     field_bytes: usize,
@@ -50,7 +57,7 @@ pub(crate) struct Inverter {
 
 impl Inverter {
     pub fn new(file: PageWriter) -> Self {
-        let (ids, attributes, fields, field_numbers, tokens) = Default::default();
+        let (ids, attributes, fields, field_numbers, numbers, tokens) = Default::default();
         let writer = SegmentWriter::new(file);
         Self {
             writer,
@@ -58,6 +65,7 @@ impl Inverter {
             attributes,
             fields,
             field_numbers,
+            numbers,
             tokens,
             field_bytes: 0,
             finish_bytes: 0,
@@ -94,24 +102,37 @@ impl Inverter {
         let doc = self.len() as u32;
         self.ids.push(id.as_bytes());
         self.attributes.push([stamp.sequence, stamp.version, slot]);
-        for (name, field, text) in mapping.values(document) {
-            let number = self.field_numbers.get(name).copied().unwrap_or_else(|| {
-                self.field_numbers.insert(name.to_owned(), self.fields.len());
-                self.fields.push(FieldTokens::new(field));
-                self.fields.len() - 1
-            });
-            field.analyzer.analyze(text, &mut self.tokens);
-            let field = &mut self.fields[number];
-            self.field_bytes -= field.memory();
-            field.add(doc, &self.tokens);
-            self.field_bytes += field.memory();
-            self.finish_bytes = self.finish_bytes.max(field.finish_memory());
+        mapping.index(document, |name, indexed| match indexed {
+            Indexed::Words(field, text) => self.add_words(doc, name, field, text),
+            Indexed::Number(number) => self.add_number(name, Numbered::new(number, doc)),
+            Indexed::Unmapped(_) => {}
+        })
+    }
+
+    fn add_words(&mut self, doc: u32, name: &str, field: &Field, text: &str) {
+        let number = self.field_numbers.get(name).copied().unwrap_or_else(|| {
+            self.field_numbers.insert(name.to_owned(), self.fields.len());
+            self.fields.push(FieldTokens::new(field));
+            self.fields.len() - 1
+        });
+        field.analyzer.analyze(text, &mut self.tokens);
+        let field = &mut self.fields[number];
+        self.field_bytes -= field.memory();
+        field.add(doc, &self.tokens);
+        self.field_bytes += field.memory();
+        self.finish_bytes = self.finish_bytes.max(field.finish_memory());
+    }
+
+    fn add_number(&mut self, name: &str, value: Numbered) {
+        match self.numbers.get_mut(name) {
+            Some(values) => values.push(value),
+            None => _ = self.numbers.insert(name.to_owned(), vec![value]),
         }
-        Ok(())
+        self.field_bytes += 2 * size_of::<Numbered>();
     }
 
     pub fn finish(self) -> Result<Sealed> {
-        let Self { mut writer, ids, attributes, fields, field_numbers, .. } = self;
+        let Self { mut writer, ids, attributes, fields, field_numbers, numbers, .. } = self;
         let sorted = ids.sorted();
         let same_id = sorted.chunk_by(|&a, &b| ids.get(a as usize) == ids.get(b as usize));
         let sequence = |&&doc: &&u32| attributes[doc as usize][Attribute::Sequence as usize];
@@ -142,6 +163,13 @@ impl Inverter {
         fields.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         for (name, field) in fields {
             field.write(&name, &addresses, &mut writer)?;
+        }
+        for (name, mut values) in BTreeMap::from_iter(numbers) {
+            values.retain_mut(|value| {
+                *value = Numbered::new(value.number(), addresses[value.address() as usize]);
+                value.address() != REPLACED
+            });
+            writer.write_numbers(&name, values)?;
         }
         let ordinals: Vec<u32> =
             by_rank.iter().map(|&doc| writer.layout.ordinal(addresses[doc as usize])).collect();

@@ -20,7 +20,7 @@ pub(super) const GROUP: usize = 32;
 #[derive(Clone, Copy, Default)]
 struct Slot {
     head: u64,
-    /// Three more bytes and the length, or `LONG`. It is 0 in an empty slot.
+    /// Three more bytes and the length plus one, or `LONG`. It is 0 in an empty slot.
     tail: u32,
     number: u32,
 }
@@ -88,7 +88,7 @@ impl Vocabulary {
         let (head, tail) = match (MASKS.get(len), bytes.first_chunk()) {
             (Some(mask), Some(window)) => {
                 let term = u128::from_le_bytes(*window) & mask;
-                (term as u64, (term >> 64) as u32 | (len as u32) << 24)
+                (term as u64, (term >> 64) as u32 | (len as u32 + 1) << 24)
             }
             _ => (self.hasher.hash_one(&bytes[..len]), LONG),
         };

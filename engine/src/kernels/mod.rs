@@ -30,7 +30,7 @@ pub(crate) use score::{Bound, CellSums, Effect, FRACTION_BITS, Leaf};
 pub(crate) use sets::{Intersection, SetAlgebra};
 pub use table::InstructionSet;
 pub(crate) use table::Kernels;
-pub(crate) use views::{Container, DocSet, Kind, LengthBytes};
+pub(crate) use views::{Container, DocSet, Kind, LengthBytes, Packed};
 
 /// The indexes of the set bits of `word`, ascending.
 #[inline(always)]

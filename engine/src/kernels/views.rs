@@ -64,6 +64,22 @@ pub(crate) struct Container<'a> {
     pub max_bound: u8,
 }
 
+/// Integers of one width below 32, packed without gaps.
+#[derive(Clone, Copy)]
+pub(crate) struct Packed<'a> {
+    pub bytes: Padded<'a>,
+    pub len: usize,
+    pub width: u8,
+}
+
+impl Packed<'_> {
+    #[inline(always)]
+    pub fn get(&self, index: usize) -> u32 {
+        let bit = index * usize::from(self.width);
+        (self.bytes.u64(bit / 8) >> (bit % 8)) as u32 & ((1 << self.width) - 1)
+    }
+}
+
 /// The length bytes of one field in one chunk. `segment::lengths` has the layout.
 #[derive(Clone, Copy)]
 pub(crate) struct LengthBytes<'a> {

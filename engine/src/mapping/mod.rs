@@ -1,12 +1,16 @@
 //! Which fields an index has, and how each is analyzed and scored.
 //!
-//! A field is *declared* by the user, or *dynamic*: added for a string that a document brought.
-//! What becomes of a document depends on the declared fields alone, never on the documents before
-//! it. So a dynamic field indexes only strings, and conflicts with nothing.
+//! A field is *declared* by the user or by a template, or *dynamic*: added for a value that a
+//! document brought.
 
+mod dynamic;
+mod indexing;
+mod kind;
+mod options;
 mod parse;
 mod render;
 mod settings;
+mod template;
 #[cfg(test)]
 mod tests;
 
@@ -16,9 +20,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::document::Kind;
-use crate::{Analyzer, Document, Error, Result};
+use crate::{Analyzer, DateFormat, Error, Result};
+use dynamic::Shapes;
+pub(crate) use indexing::Indexed;
+pub use kind::FieldKind;
+use options::Options;
 use settings::Settings;
+use template::Template;
 
 /// The fields and settings of an index.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,6 +35,10 @@ pub struct Mapping {
     /// The paths that are declared to hold objects.
     objects: BTreeSet<String>,
     dynamic: Dynamic,
+    /// The objects that have a rule of their own.
+    object_rules: BTreeMap<String, Dynamic>,
+    templates: Vec<Template>,
+    ignores_dates: bool,
     drops_source: bool,
     meta: Option<Value>,
     settings: Settings,
@@ -37,6 +49,8 @@ pub struct Mapping {
 pub struct Field {
     /// The field's type.
     pub kind: FieldKind,
+    /// The type of its numbers, dates or booleans. A dynamic field may have them beside text.
+    pub numbers: Option<FieldKind>,
     /// The analyzer of documents.
     pub analyzer: Analyzer,
     /// The analyzer of queries.
@@ -47,16 +61,6 @@ pub struct Field {
     pub b: f32,
 }
 
-/// The type of a field.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum FieldKind {
-    /// Words, with their frequencies and positions.
-    Text,
-    /// Whole values.
-    Keyword,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Mapped {
     field: Field,
@@ -65,6 +69,9 @@ struct Mapped {
     similarity: Option<String>,
     /// The full names of the fields that index this one's values too.
     multi_fields: Vec<String>,
+    options: Options,
+    /// What a dynamic field has held.
+    shapes: Shapes,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -83,11 +90,14 @@ enum Dynamic {
     Add,
     Ignore,
     Refuse,
+    /// The object is not read at all.
+    Disabled,
 }
 
 impl Mapped {
     fn new(field: Field, origin: Origin) -> Self {
-        Self { field, origin, similarity: None, multi_fields: Vec::new() }
+        let (similarity, multi_fields, options, shapes) = Default::default();
+        Self { field, origin, similarity, multi_fields, options, shapes }
     }
 }
 
@@ -126,84 +136,20 @@ impl Mapping {
         }
     }
 
-    /// Whether `document` breaks no rule and needs no new field, so that [`Self::admit`] would
-    /// succeed and change nothing.
-    pub fn covers(&self, document: &Document) -> bool {
-        document.entries().all(|(path, kind, _)| matches!(self.needs_field(path, kind), Ok(false)))
+    /// The fields below `path`: an object's, or a field's multi-fields.
+    pub fn fields_inside(&self, path: &str) -> impl Iterator<Item = (&str, &Field)> + use<'_> {
+        let inside = self.fields.range(format!("{path}.")..format!("{path}/"));
+        inside.map(|(name, mapped)| (name.as_str(), &mapped.field))
     }
 
-    /// Adds the fields that `document` needs.
-    ///
-    /// # Errors
-    ///
-    /// [`Error::InvalidDocument`] if it contradicts the mapping, or would take it past
-    /// [`Self::MAX_FIELDS`]. The mapping is then unchanged.
-    pub fn admit(&mut self, document: &Document) -> Result<()> {
-        let mut new = BTreeSet::new();
-        for (path, kind, _) in document.entries() {
-            if self.needs_field(path, kind)?
-                && new.insert(path)
-                && self.fields.len() + new.len() > Self::MAX_FIELDS
-            {
-                let limit = Self::MAX_FIELDS;
-                return refuse(path, &format!("would pass the limit of {limit} fields"));
-            }
-        }
-        let mapped = Mapped::new(self.settings.default_field(FieldKind::Text), Origin::Dynamic);
-        self.fields.extend(new.into_iter().map(|path| (path.to_owned(), mapped.clone())));
-        Ok(())
+    /// How the dates of a field are written.
+    pub fn date_format(&self, name: &str) -> &DateFormat {
+        self.fields.get(name).map_or(DateFormat::standard(), |mapped| mapped.options.date_format())
     }
 
-    /// What to index of a document that the mapping covers: each field's name, the field and a
-    /// value, in the order of the source. A value's multi-fields follow it.
-    pub fn values<'a>(
-        &'a self,
-        document: &'a Document,
-    ) -> impl Iterator<Item = (&'a str, &'a Field, &'a str)> {
-        let mut entries = document.entries();
-        let (mut multi_fields, mut value) = ([].iter(), "");
-        std::iter::from_fn(move || {
-            if let Some(name) = multi_fields.next().map(String::as_str) {
-                return Some((name, self.field(name)?, value));
-            }
-            entries.find_map(|(path, kind, text)| {
-                let (name, mapped) = self.fields.get_key_value(path)?;
-                let ((Kind::String, _) | (Kind::Number | Kind::Boolean, Origin::Declared)) =
-                    (kind, mapped.origin)
-                else {
-                    return None;
-                };
-                (multi_fields, value) = (mapped.multi_fields.iter(), text);
-                Some((name.as_str(), &mapped.field, text))
-            })
-        })
-    }
-
-    /// Whether a value needs a new field, or why it is refused.
-    fn needs_field(&self, path: &str, kind: Kind) -> Result<bool> {
-        match self.fields.get(path).map(|mapped| mapped.origin) {
-            Some(Origin::Declared) if kind == Kind::Object => {
-                return refuse(path, "is mapped as text or keyword, but holds an object");
-            }
-            Some(Origin::Declared | Origin::Dynamic) => return Ok(false),
-            Some(Origin::MultiField) | None => {}
-        }
-        if self.objects.contains(path) {
-            return match kind {
-                Kind::Object | Kind::Array | Kind::Null => Ok(false),
-                _ => refuse(path, "is mapped as an object, but holds a plain value"),
-            };
-        }
-        let is_declared =
-            |name: &&str| self.fields.get(*name).is_some_and(|f| f.origin == Origin::Declared);
-        if let Some(parent) = ancestors(path).find(is_declared) {
-            return refuse(path, &format!("lies inside {parent:?}, which is not an object"));
-        }
-        match self.dynamic {
-            Dynamic::Add => Ok(kind == Kind::String),
-            Dynamic::Ignore => Ok(false),
-            Dynamic::Refuse => refuse(path, "is not in the mapping, which is strict"),
-        }
+    /// Whether what a document adds may depend on the documents before it.
+    pub(crate) fn has_templates(&self) -> bool {
+        !self.templates.is_empty()
     }
 }
 

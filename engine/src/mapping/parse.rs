@@ -8,15 +8,17 @@ use super::{Dynamic, FieldKind, Mapped, Mapping, Origin, ancestors};
 use crate::{Analyzer, Document, Error, Result};
 
 /// Options of a field that change no answer while they have these values.
-const HARMLESS_OPTIONS: [(&str, &[&str]); 7] = [
+const HARMLESS_OPTIONS: [(&str, &[&str]); 6] = [
     ("doc_values", &["true", "false"]),
     ("eager_global_ordinals", &["true", "false"]),
-    ("index", &["true"]),
     ("index_phrases", &["true", "false"]),
     ("position_increment_gap", &["100"]),
-    ("store", &["false"]),
+    ("store", &["true", "false"]),
     ("term_vector", &["no", "yes", "with_positions", "with_offsets", "with_positions_offsets"]),
 ];
+
+const KINDS: &str =
+    "text, keyword, long, integer, short, byte, double, float, boolean, date or object";
 
 impl Mapping {
     /// Reads the body of Elasticsearch's `PUT /{index}`.
@@ -50,14 +52,12 @@ impl Mapping {
             let place = format!("mappings.{key}");
             match (key.as_str(), plain_text(value).as_str()) {
                 ("properties", _) => self.read_properties(None, value)?,
-                ("dynamic", "true") => self.dynamic = Dynamic::Add,
-                ("dynamic", "false") => self.dynamic = Dynamic::Ignore,
-                ("dynamic", "strict") => self.dynamic = Dynamic::Refuse,
-                ("dynamic", _) => return wrong(&place, "true, false or \"strict\"", value),
+                ("dynamic", _) => self.dynamic = dynamic(value, &place)?,
                 ("_source", _) => self.read_source(value)?,
                 ("_meta", _) => self.meta = Some(object(value, &place)?.clone().into()),
-                ("date_detection" | "numeric_detection", "false") | ("dynamic_templates", "[]") => {
-                }
+                ("date_detection", _) => self.ignores_dates = !flag(value, &place)?,
+                ("dynamic_templates", _) => self.read_templates(value)?,
+                ("numeric_detection", "false") => {}
                 _ => return unsupported(&place),
             }
         }
@@ -104,6 +104,13 @@ impl Mapping {
         for (key, value) in definition {
             match key.as_str() {
                 "type" => {}
+                "enabled" if flag(value, &option(&path, key))? => {}
+                "enabled" => _ = self.object_rules.insert(path.clone(), Dynamic::Disabled),
+                // Nothing inside an object that is not enabled counts.
+                _ if definition.get("enabled").is_some_and(|on| plain_text(on) == "false") => {}
+                "dynamic" => {
+                    self.object_rules.insert(path.clone(), dynamic(value, &option(&path, key))?);
+                }
                 "properties" => self.read_properties(Some(&path), value)?,
                 _ => return unsupported(&format!("option {key:?} of the object {path:?}")),
             }
@@ -112,15 +119,17 @@ impl Mapping {
         Ok(())
     }
 
-    fn read_field(
+    pub(super) fn read_field(
         &mut self,
         path: String,
         definition: &Map<String, Value>,
         origin: Origin,
     ) -> Result<()> {
         let kind = definition.get("type").unwrap_or(&Value::Null);
-        let Ok(kind) = FieldKind::deserialize(kind) else {
-            return wrong(&option(&path, "type"), "\"text\" or \"keyword\"", kind);
+        let Some(kind) =
+            FieldKind::deserialize(kind).ok().filter(|&kind| kind != FieldKind::Number)
+        else {
+            return wrong(&option(&path, "type"), KINDS, kind);
         };
         let mut mapped = Mapped::new(self.settings.default_field(kind), origin);
         let mut search_analyzer = None;
@@ -147,11 +156,19 @@ impl Mapping {
                 ("fields", _) if origin == Origin::Declared => {
                     mapped.multi_fields = self.read_multi_fields(&path, object(value, &place)?)?;
                 }
-                _ if is_harmless(key, value) => {}
+                ("copy_to", _) if origin == Origin::MultiField => return unsupported(&place),
+                _ if is_harmless(key, value)
+                    || mapped.options.read(kind, key, value, &place)? => {}
                 _ => return unsupported(&place),
             }
         }
         mapped.field.search_analyzer = search_analyzer.unwrap_or(mapped.field.search_analyzer);
+        if let Some((given, text)) = &mapped.options.null_value
+            && !kind.has_terms()
+            && mapped.options.number(kind, text).is_none()
+        {
+            return wrong(&option(&path, "null_value"), &format!("a {}", kind.name()), given);
+        }
         if self.fields.contains_key(&path) {
             return invalid(format!("field {path:?} is mapped twice"));
         }
@@ -179,6 +196,19 @@ impl Mapping {
         names.sort();
         Ok(names)
     }
+}
+
+fn dynamic(value: &Value, place: &str) -> Result<Dynamic> {
+    match plain_text(value).as_str() {
+        "true" => Ok(Dynamic::Add),
+        "false" => Ok(Dynamic::Ignore),
+        "strict" => Ok(Dynamic::Refuse),
+        _ => wrong(place, "true, false or \"strict\"", value),
+    }
+}
+
+pub(super) fn flag(value: &Value, place: &str) -> Result<bool> {
+    plain_text(value).parse().or_else(|_| wrong(place, "true or false", value))
 }
 
 fn is_harmless(key: &str, value: &Value) -> bool {

@@ -2,11 +2,22 @@
 
 use serde_json::{Value, json};
 
-use super::{Dynamic, Mapped, Mapping, Origin};
+use super::{Dynamic, Mapped, Mapping, Origin, Template};
 use crate::Document;
 
+impl Dynamic {
+    fn write(self, object: &mut Value) {
+        match self {
+            Self::Add => object["dynamic"] = "true".into(),
+            Self::Ignore => object["dynamic"] = "false".into(),
+            Self::Refuse => object["dynamic"] = "strict".into(),
+            Self::Disabled => *object = json!({ "type": "object", "enabled": false }),
+        }
+    }
+}
+
 impl Mapping {
-    /// The mapping as the body of `PUT /{index}`. Dynamic fields appear as text fields.
+    /// The mapping as the body of `PUT /{index}`.
     pub fn to_json(&self) -> Value {
         let mut mappings = json!({ "properties": {} });
         for path in &self.objects {
@@ -17,10 +28,18 @@ impl Mapping {
                 *self.place(&mut mappings, path) = self.definition(mapped);
             }
         }
-        match self.dynamic {
-            Dynamic::Add => {}
-            Dynamic::Ignore => mappings["dynamic"] = "false".into(),
-            Dynamic::Refuse => mappings["dynamic"] = "strict".into(),
+        if self.dynamic != Dynamic::Add {
+            self.dynamic.write(&mut mappings);
+        }
+        for (path, rule) in &self.object_rules {
+            rule.write(self.place(&mut mappings, path));
+        }
+        if self.has_templates() {
+            let templates = self.templates.iter().map(|Template(name, body)| json!({ name: body }));
+            mappings["dynamic_templates"] = templates.collect();
+        }
+        if self.ignores_dates {
+            mappings["date_detection"] = false.into();
         }
         if self.drops_source {
             mappings["_source"] = json!({ "enabled": false });
@@ -44,10 +63,14 @@ impl Mapping {
         &mut parent["properties"][&path[start..]]
     }
 
-    fn definition(&self, mapped: &Mapped) -> Value {
+    pub(super) fn definition(&self, mapped: &Mapped) -> Value {
         let field = &mapped.field;
         let default = self.settings.default_field(field.kind);
-        let mut definition = json!({ "type": field.kind });
+        let mut definition = json!({ "type": field.kind.name() });
+        if mapped.origin == Origin::Dynamic && !field.kind.has_terms() {
+            return definition;
+        }
+        mapped.options.write(&mut definition);
         if field.analyzer != default.analyzer || field.search_analyzer != default.search_analyzer {
             definition["analyzer"] = json!(field.analyzer);
             if field.search_analyzer != field.analyzer {

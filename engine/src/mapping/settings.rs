@@ -68,9 +68,16 @@ impl Settings {
                 self.analyzer.clone(),
                 self.search_analyzer.as_ref().unwrap_or(&self.analyzer).clone(),
             ),
-            FieldKind::Keyword => (Analyzer::Keyword, Analyzer::Keyword),
+            _ => (Analyzer::Keyword, Analyzer::Keyword),
         };
-        Field { kind, analyzer, search_analyzer, k1, b }
+        Field {
+            kind,
+            numbers: Some(kind).filter(|kind| !kind.has_terms()),
+            analyzer,
+            search_analyzer,
+            k1,
+            b,
+        }
     }
 
     pub fn similarity(&self, name: &str) -> Option<Bm25> {

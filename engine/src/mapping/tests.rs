@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::Document;
 
 fn catalogue(dynamic: &str) -> Mapping {
     Mapping::parse(&json!({
@@ -96,7 +97,8 @@ fn what_is_not_supported_is_named() {
         (fields(json!({ "a": { "type": "geo_shape" } })), "geo_shape"),
         (fields(json!({ "a": { "type": "text", "analyzer": "klingon" } })), "klingon"),
         (fields(json!({ "a": { "type": "text", "similarity": "none" } })), "none"),
-        (fields(json!({ "a": { "type": "text", "index": false } })), "\"index\""),
+        (fields(json!({ "a": { "type": "long", "null_value": "x" } })), "null_value"),
+        (fields(json!({ "a": { "type": "date", "format": "yyyy-ww" } })), "yyyy-ww"),
         (fields(json!({ "a": { "type": "keyword", "analyzer": "standard" } })), "\"analyzer\""),
         (fields(json!({ "a": { "type": "text" }, "a.b": { "type": "text" } })), "\"a\""),
     ] {
@@ -112,7 +114,7 @@ fn declared_fields_index_every_scalar() {
     assert_eq!(index(&mut catalogue("false"), source).unwrap(), declared);
     assert_eq!(
         index(&mut catalogue("true"), source).unwrap(),
-        [&declared[..], &["new=x"]].concat()
+        [&declared[..], &["new=x", "new.keyword=x"]].concat()
     );
 }
 
@@ -132,7 +134,8 @@ fn a_document_that_contradicts_the_mapping_is_refused() {
 #[test]
 fn load_order_changes_nothing() {
     let sources = [r#"{"a": 5}"#, r#"{"a": "x"}"#, r#"{"a": {"b": "y"}}"#, r#"{"a": [true, "z"]}"#];
-    let expected: [&[&str]; 4] = [&[], &["a=x"], &["a.b=y"], &["a=z"]];
+    let expected: [&[&str]; 4] =
+        [&[], &["a=x", "a.keyword=x"], &["a.b=y", "a.b.keyword=y"], &["a=z", "a.keyword=z"]];
     let mut random = fastrand::Rng::with_seed(5);
     for _ in 0..30 {
         let (mut order, mut mapping) = ([0, 1, 2, 3], Mapping::default());
@@ -141,20 +144,22 @@ fn load_order_changes_nothing() {
             assert_eq!(index(&mut mapping, sources[which]).unwrap(), expected[which]);
             mapping = through_manifest(&mapping);
         }
-        let properties = json!({ "a": { "type": "text" }, "a.b": { "type": "text" } });
+        let keyword = json!({ "type": "keyword", "ignore_above": 256 });
+        let text = json!({ "type": "text", "fields": { "keyword": keyword } });
+        let properties = json!({ "a": text, "a.b": text });
         assert_eq!(mapping.to_json()["mappings"]["properties"], properties);
     }
 }
 
 #[test]
 fn the_number_of_fields_is_limited() {
-    let source =
-        |count| Value::from_iter((0..count).map(|key| (format!("f{key}"), "x"))).to_string();
+    let source = |count| Value::from_iter((0..count).map(|key| (format!("f{key}"), 1))).to_string();
     let mut mapping = Mapping::default();
     assert!(
         index(&mut mapping, &source(10_001)).unwrap_err().to_string().contains("limit of 10000")
     );
-    assert_eq!(index(&mut mapping, &source(10_000)).unwrap().len(), 10_000);
+    index(&mut mapping, &source(10_000)).unwrap();
+    assert_eq!(mapping.fields().count(), 10_000);
 }
 
 #[test]

@@ -19,6 +19,11 @@ impl Segment {
         for field in &self.directory.fields {
             self.check_field(field, &mut tokens, &mut length_bytes)?;
         }
+        for column in &self.directory.columns {
+            self.expect(self.is_column_sound(column)?, || {
+                format!("the values of field {:?} contradict one another", column.name)
+            })?;
+        }
         Ok(())
     }
 

@@ -375,6 +375,7 @@ impl<V: Value> Cursor<'_, V> {
                 self.key.extend_from_slice(added);
                 Ok(())
             }
+            Some((0, [])) if self.ordinal == 0 => Ok(()),
             _ => Err(self.block.malformed(self.file)),
         }
     }

@@ -10,6 +10,7 @@ mod packed;
 mod pages;
 mod postings;
 mod sources;
+mod values;
 mod writer;
 
 use std::path::Path;
@@ -21,6 +22,7 @@ pub(crate) use lengths::{ChunkLengths, Length, scored_byte};
 pub(crate) use merge::merge;
 pub(crate) use pages::{PageWriter, PagedFile, Sealed};
 pub(crate) use postings::{Containers, Occurrence, Shelf, TermEncoder, TermEntry};
+pub(crate) use values::{Numbered, ValueColumn};
 pub(crate) use writer::SegmentWriter;
 
 use crate::Result;
@@ -112,6 +114,7 @@ pub(crate) struct Directory {
     sources: Sources,
     /// In the order of their names.
     pub fields: Vec<FieldIndex>,
+    pub columns: Vec<ValueColumn>,
 }
 
 impl Directory {
@@ -125,6 +128,7 @@ impl Directory {
         self.sources.table.encode(&mut out);
         out.put_varint(self.fields.len() as u64);
         self.fields.iter().for_each(|field| field.encode(&mut out));
+        self.columns.iter().for_each(|column| column.encode(&mut out));
         out
     }
 
@@ -135,10 +139,14 @@ impl Directory {
             (column()?, column()?, [column()?, column()?, column()?]);
         let sources = Sources { table: Extent::decode(reader)? };
         let fields = reader.list(|reader| FieldIndex::decode(reader, &layout))?;
-        let sound = reader.is_empty()
+        let mut columns = Vec::new();
+        while !reader.is_empty() {
+            columns.push(ValueColumn::decode(reader, &layout)?);
+        }
+        let sound = columns.is_sorted_by(|a, b| a.name < b.name)
             && ids.len() == layout.len()
             && fields.is_sorted_by(|a, b| a.name < b.name);
-        sound.then_some(Self { layout, ids, ranks, ordinals, attributes, sources, fields })
+        sound.then_some(Self { layout, ids, ranks, ordinals, attributes, sources, fields, columns })
     }
 }
 

@@ -80,6 +80,12 @@ impl Column {
         (width <= MAX_WIDTH && base >> MAX_WIDTH == 0).then_some(Self { start, len, base, width })
     }
 
+    /// Whether all values are 0.
+    #[inline]
+    pub fn is_zero(&self) -> bool {
+        self.width == 0 && self.base == 0
+    }
+
     pub fn bytes(&self) -> u64 {
         (u64::from(self.len) * u64::from(self.width)).div_ceil(8)
     }

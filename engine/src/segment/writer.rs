@@ -5,6 +5,7 @@ use super::layout::Layout;
 use super::packed::Column;
 use super::postings::{Bounds, Stripe};
 use super::sources::{SourceReader, SourceWriter};
+use super::values::{Coded, NumberCodes, Numbered, ValueColumn};
 use super::{
     Attribute, ChunkLengths, Directory, FieldIndex, Length, PageWriter, Scoring, Sealed, TermEntry,
     scored_byte,
@@ -19,6 +20,7 @@ pub(crate) struct SegmentWriter {
     ids: DictionaryWriter<()>,
     sources: SourceWriter,
     fields: Vec<FieldIndex>,
+    columns: Vec<ValueColumn>,
     /// The current field's length bytes, by address. Between fields they are all 0.
     length_bytes: Vec<u8>,
 }
@@ -44,8 +46,8 @@ impl TermWriter<'_> {
 
 impl SegmentWriter {
     pub fn new(file: PageWriter) -> Self {
-        let (layout, ids, sources, fields, length_bytes) = Default::default();
-        Self { file, layout, ids, sources, fields, length_bytes }
+        let (layout, ids, sources, fields, columns, length_bytes) = Default::default();
+        Self { file, layout, ids, sources, fields, columns, length_bytes }
     }
 
     /// The bytes held in memory for the file.
@@ -111,13 +113,45 @@ impl SegmentWriter {
         Ok(())
     }
 
+    /// Writes a field's numbers, which may come in any order.
+    pub fn write_numbers(&mut self, name: &str, values: Vec<Numbered>) -> Result<()> {
+        if values.is_empty() {
+            return Ok(());
+        }
+        let (coding, values) = NumberCodes::write(&mut self.file, values)?;
+        self.write_column(name, Some(coding), values)
+    }
+
+    /// Writes a field's keywords, in any order. Their codes sort as they do, and may leave gaps.
+    pub fn write_keywords(&mut self, name: &str, mut values: Vec<Coded>) -> Result<()> {
+        let Some(largest) = values.iter().map(|&value| value as u32).max() else { return Ok(()) };
+        let (mut codes, mut next) = (vec![0_u32; largest as usize + 1], 0);
+        values.iter().for_each(|&value| codes[value as u32 as usize] = 1);
+        codes.iter_mut().for_each(|code| next += std::mem::replace(code, next));
+        for value in &mut values {
+            *value = *value >> 32 << 32 | u64::from(codes[*value as u32 as usize]);
+        }
+        self.write_column(name, None, values)
+    }
+
+    fn write_column(
+        &mut self,
+        name: &str,
+        coding: Option<NumberCodes>,
+        values: Vec<Coded>,
+    ) -> Result<()> {
+        self.columns.push(ValueColumn::write(&mut self.file, &self.layout, name, coding, values)?);
+        Ok(())
+    }
+
     /// Ends the file, given each rank's ordinal and attributes.
     pub fn finish(
         self,
         ordinals: &[u32],
         attribute: impl Fn(Attribute, usize) -> Result<u64>,
     ) -> Result<Sealed> {
-        let Self { mut file, layout, ids, sources, fields, .. } = self;
+        let Self { mut file, layout, ids, sources, fields, mut columns, .. } = self;
+        columns.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         let mut ranks = vec![0_u32; ordinals.len()];
         ordinals.iter().zip(0..).for_each(|(&ordinal, rank)| ranks[ordinal as usize] = rank);
         let mut directory = Directory {
@@ -128,6 +162,7 @@ impl SegmentWriter {
             attributes: Default::default(),
             sources: sources.finish(&mut file)?,
             fields,
+            columns,
         };
         for (column, name) in directory.attributes.iter_mut().zip(Attribute::ALL) {
             *column = Column::write(&mut file, ranks.len(), |rank| attribute(name, rank))?;

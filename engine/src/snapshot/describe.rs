@@ -43,6 +43,8 @@ pub struct Sizes {
     pub positions: u64,
     /// The fields' lengths.
     pub lengths: u64,
+    /// The columns of keywords, numbers, dates and booleans.
+    pub values: u64,
     /// The ids.
     pub ids: u64,
     /// The documents' ranks, versions and places among the sources.
@@ -204,6 +206,7 @@ impl Sizes {
         let [ids, columns, sources] = segment.document_bytes()?;
         self.total += segment.file.len();
         self.ids += ids;
+        self.values += segment.directory.columns.iter().map(|column| column.bytes()).sum::<u64>();
         self.columns += columns;
         self.sources += sources;
         segment.directory.fields.iter().try_for_each(|field| self.add_field(segment, field))?;
@@ -213,9 +216,9 @@ impl Sizes {
             + self.bounds
             + self.frequencies
             + self.positions;
-        self.checksums = self
-            .total
-            .saturating_sub(terms + self.lengths + self.ids + self.columns + self.sources);
+        self.checksums = self.total.saturating_sub(
+            terms + self.values + self.lengths + self.ids + self.columns + self.sources,
+        );
         Ok(())
     }
 

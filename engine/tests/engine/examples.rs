@@ -41,7 +41,8 @@ fn the_logs_example_is_replayed() {
 #[test]
 fn the_manifests_example_is_written() {
     let folder = tempfile::tempdir().unwrap();
-    let index = Index::create(&folder, Mapping::default(), options()).unwrap();
+    let mapping = serde_json::json!({"mappings": {"properties": {"t": {"type": "text"}}}});
+    let index = Index::create(&folder, Mapping::parse(&mapping).unwrap(), options()).unwrap();
     let documents = [("a", r#"{"t":"x"}"#), ("b", r#"{"t":"x y"}"#), ("c", r#"{"t":"x y z"}"#)];
     for batch in
         [&documents.map(|(id, source)| Operation::put(id, source))[..], &[Operation::delete("b")]]

@@ -8,11 +8,12 @@ mod terms;
 use std::collections::BTreeMap;
 
 use super::dictionary::union;
+use super::values::merge_columns;
 use super::{Attribute, Deletions, FieldIndex, Length, PageWriter, Sealed, Segment, SegmentWriter};
 use crate::Result;
 
 /// The new number of a document that is left out.
-const GONE: u32 = u32::MAX;
+pub(super) const GONE: u32 = u32::MAX;
 
 struct Input<'a> {
     segment: &'a Segment,
@@ -69,6 +70,7 @@ pub(crate) fn merge(
         )?;
         done += tokens(parts);
     }
+    merge_columns(inputs.iter().map(|input| (input.segment, &input.renumbered[..])), &mut writer)?;
     writer.finish(&ordinals, |attribute, rank| match (attribute, origins[rank]) {
         (Attribute::Slot, _) => Ok(slots.get(rank).copied().unwrap_or(0)),
         (_, origin) => inputs[origin.input as usize].segment.attribute(attribute, origin.rank),

@@ -30,11 +30,21 @@ fn expected(mapping: &Mapping, sequence: usize, source: &str) -> reader::Documen
         for (position, term) in tokens.iter() {
             let terms = document.fields.entry(name.to_owned()).or_default();
             let positions = terms.entry(term.to_owned()).or_default();
-            if field.kind == FieldKind::Text || positions.is_empty() {
+            if field.kind != FieldKind::Keyword || positions.is_empty() {
                 positions.push((*base + position) as usize);
             }
         }
-        *base += tokens.position_count() + 100;
+        if field.kind != FieldKind::Keyword {
+            *base += tokens.position_count() + 100;
+        } else if let Some(terms) = document.fields.get(name) {
+            document.values.insert(name.to_owned(), terms.keys().cloned().collect());
+        }
+    }
+    let parsed = Document::parse(source).unwrap();
+    let mut numbers = mapping.numbers(&parsed);
+    numbers.sort();
+    for (name, number) in numbers {
+        document.values.entry(name.to_owned()).or_default().push(number.to_string());
     }
     document
 }
@@ -60,6 +70,13 @@ fn a_reader_written_from_the_spec_decodes_whole_indexes() {
     mixed.extend(
         (0..3).map(|id| (format!("é{}{id}", "long".repeat(id * 3 + 5)), repetitive.clone())),
     );
+    let numbers = |id: i64| {
+        let large = [9_007_199_254_740_993 + id, -id];
+        let source =
+            json!({"even": 2 * id - 50, "price": [id as f64 / 8.0, 1.5], "large": large, "s": ""});
+        (id.to_string(), source.to_string())
+    };
+    mixed.extend((0..700).map(numbers));
     let cases = [
         (random::mapping(), mixed, usize::MAX),
         (random::mapping(), documents(2, 3000, 200), 1 << 20),
@@ -71,8 +88,9 @@ fn a_reader_written_from_the_spec_decodes_whole_indexes() {
         let built = Built::new(mapping, &sources, memory_bytes);
         features.extend(check(&built.folder, built.snapshot.mapping(), &sources));
     }
-    let all = "array, bitmap, cells, full chunk, long key, no sources, positions of no bits, \
-        samples, shared length, skipped chunk, sparse lengths, wide samples";
+    let all = "array, bitmap, cells, full chunk, listed values, long key, no sources, \
+        number steps, number table, positions of no bits, samples, shared length, skipped chunk, \
+        sparse lengths, sparse values, wide samples";
     assert_eq!(Vec::from_iter(features).join(", "), all);
 }
 
@@ -90,7 +108,10 @@ fn the_worked_example_is_what_the_writer_writes() {
             bytes.extend([u8::from_str_radix(byte, 16).unwrap()].repeat(times.parse().unwrap()));
         }
     }
-    let built = Built::of_texts(&[("iliad", json!("war war sea")), ("odyssey", json!("sea home"))]);
+    let mapping = json!({"mappings": {"properties": {"text": {"type": "text"}}}});
+    let sources = [("iliad", "war war sea"), ("odyssey", "sea home")]
+        .map(|(id, text)| (id.to_owned(), json!({ "text": text }).to_string()));
+    let built = Built::new(Mapping::parse(&mapping).unwrap(), &sources, usize::MAX);
     let written = segment_bytes(&built.folder);
     assert!(bytes == written, "the writer wrote {written:02x?}");
 }

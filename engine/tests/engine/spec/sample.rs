@@ -18,7 +18,8 @@ fn source(number: u32) -> String {
         rest /= factor;
     }
     let kind = if factors.len() == 1 { "prime" } else { "composite" };
-    let mut source = json!({"factors": factors.join(" "), "kind": kind});
+    let mut source = json!({"factors": factors.join(" "), "kind": kind, "value": number});
+    source["inverse"] = json!(1.0 / f64::from(number));
     if [6, 28].contains(&number) {
         source["note"] = json!("A perfect number");
     }

@@ -1,6 +1,8 @@
 //! A reader of segments, written from `format-spec/segment.md`. It uses nothing of the engine, nor
 //! any library, decodes every byte, and panics on one that breaks a rule.
 
+mod values;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::bytes::{Bytes, crc32, decompress_lz4};
@@ -12,6 +14,8 @@ pub struct Document {
     pub source: Option<String>,
     /// By field and term, the positions.
     pub fields: BTreeMap<String, BTreeMap<String, Vec<usize>>>,
+    /// By field, the values of its column, as text.
+    pub values: BTreeMap<String, Vec<String>>,
 }
 
 pub struct Segment {
@@ -101,12 +105,13 @@ impl<'a> Reader<'a> {
             version: versions[rank],
             source: (!blocks.is_empty())
                 .then(|| blocks[slots[rank] / 256][slots[rank] % 256].clone()),
-            fields: BTreeMap::new(),
+            ..Document::default()
         };
         let mut documents: Vec<_> = ranks.iter().map(document).collect();
         let names: Vec<_> =
             (0..directory.varint()).map(|_| self.field(directory, &mut documents)).collect();
         assert!(names.is_sorted_by(|a, b| a < b));
+        self.value_columns(directory, &mut documents);
         ranks.iter().map(|&rank| ids[rank].0.clone()).zip(documents).collect()
     }
 

@@ -1,0 +1,197 @@
+//! What a mapping makes of a document.
+
+use smallvec::SmallVec;
+
+use super::dynamic::Shape;
+use super::{Dynamic, Field, FieldKind, Mapped, Mapping, Origin, ancestors, refuse};
+use crate::document::Kind;
+use crate::{Document, Number, Result};
+
+/// Something to do for one value, under a field's name.
+pub(crate) enum Indexed<'a> {
+    /// Analyze this text.
+    Words(&'a Field, &'a str),
+    /// Store this number.
+    Number(Number),
+    /// Add the field, or widen it to values of this shape.
+    Unmapped(Shape),
+}
+
+impl Mapping {
+    /// Whether `document` breaks no rule and needs no new field, so that [`Self::admit`] would
+    /// succeed and change nothing.
+    pub fn covers(&self, document: &Document) -> bool {
+        let mut covered = true;
+        let note = |_, indexed| covered &= !matches!(indexed, Indexed::Unmapped(_));
+        self.index(document, note).is_ok() && covered
+    }
+
+    /// The text to index of a document that the mapping covers: each field's name, the field and a
+    /// value, in the order of the source. A value's multi-fields and copies follow it.
+    pub fn values<'a>(
+        &'a self,
+        document: &'a Document,
+    ) -> impl Iterator<Item = (&'a str, &'a Field, &'a str)> {
+        let mut values = SmallVec::<[_; 8]>::new();
+        _ = self.index(document, |name, indexed| {
+            if let Indexed::Words(field, text) = indexed {
+                values.push((name, field, text));
+            }
+        });
+        values.into_iter()
+    }
+
+    /// The numbers, dates and booleans of a document that the mapping covers, by field.
+    pub fn numbers<'a>(&'a self, document: &'a Document) -> Vec<(&'a str, Number)> {
+        let mut numbers = Vec::new();
+        _ = self.index(document, |name, indexed| {
+            if let Indexed::Number(number) = indexed {
+                numbers.push((name, number));
+            }
+        });
+        numbers
+    }
+
+    /// Shows `visit` all that a document asks for, up to the first value that is refused.
+    pub(crate) fn index<'a>(
+        &'a self,
+        document: &'a Document,
+        mut visit: impl FnMut(&'a str, Indexed<'a>),
+    ) -> Result<()> {
+        for (path, kind, text) in document.entries() {
+            let Some(mapped) = self.index_value(path, kind, text, &mut visit)? else { continue };
+            for target in &mapped.options.copy_to {
+                self.index_value(target, kind, text, &mut visit)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the declared field that took the value.
+    fn index_value<'a>(
+        &'a self,
+        path: &'a str,
+        kind: Kind,
+        text: &'a str,
+        visit: &mut impl FnMut(&'a str, Indexed<'a>),
+    ) -> Result<Option<&'a Mapped>> {
+        match self.fields.get(path) {
+            Some(mapped) if mapped.origin == Origin::Declared => {
+                mapped.index(path, kind, text, visit)?;
+                self.index_multi_fields(mapped, kind, text, visit)?;
+                return Ok(Some(mapped).filter(|_| kind != Kind::Object));
+            }
+            Some(mapped) if mapped.origin == Origin::Dynamic => {
+                let Some((shape, number)) = self.shape_of(path, kind, text)? else {
+                    return Ok(None);
+                };
+                if !mapped.shapes.has(shape) {
+                    visit(path, Indexed::Unmapped(shape));
+                    return Ok(None);
+                }
+                number.into_iter().for_each(|number| visit(path, Indexed::Number(number)));
+                if kind == Kind::String {
+                    visit(path, Indexed::Words(&mapped.field, text));
+                    self.index_multi_fields(mapped, kind, text, visit)?;
+                }
+            }
+            _ if self.may_add(path, kind)? => {
+                let shape = self.shape_of(path, kind, text)?;
+                shape.into_iter().for_each(|(shape, _)| visit(path, Indexed::Unmapped(shape)));
+            }
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    #[inline]
+    fn index_multi_fields<'a>(
+        &'a self,
+        parent: &'a Mapped,
+        kind: Kind,
+        text: &'a str,
+        visit: &mut impl FnMut(&'a str, Indexed<'a>),
+    ) -> Result<()> {
+        parent.multi_fields.iter().try_for_each(|name| {
+            self.fields.get(name).map_or(Ok(()), |multi| multi.index(name, kind, text, visit))
+        })
+    }
+
+    /// Whether a value that has no field is to get one, or why it is refused.
+    fn may_add(&self, path: &str, kind: Kind) -> Result<bool> {
+        let rule = |path| self.object_rules.get(path).copied();
+        if ancestors(path).chain([path]).any(|object| rule(object) == Some(Dynamic::Disabled)) {
+            return Ok(false);
+        }
+        if self.objects.contains(path) {
+            return match kind {
+                Kind::Object | Kind::Array | Kind::Null => Ok(false),
+                _ => refuse(path, "is mapped as an object, but holds a plain value"),
+            };
+        }
+        let declared =
+            |name| self.fields.get(name).filter(|mapped| mapped.origin == Origin::Declared);
+        if let Some((name, parent)) = ancestors(path).find_map(|name| Some((name, declared(name)?)))
+        {
+            return match parent.options.ignore_malformed {
+                true => Ok(false),
+                false => refuse(path, &format!("lies inside {name:?}, which is not an object")),
+            };
+        }
+        match ancestors(path).filter_map(rule).last().unwrap_or(self.dynamic) {
+            Dynamic::Add => Ok(true),
+            Dynamic::Ignore | Dynamic::Disabled => Ok(false),
+            Dynamic::Refuse => refuse(path, "is not in the mapping, which is strict"),
+        }
+    }
+}
+
+impl Mapped {
+    /// Indexes a value in a field of a fixed type.
+    #[inline]
+    fn index<'a>(
+        &'a self,
+        name: &'a str,
+        kind: Kind,
+        text: &'a str,
+        visit: &mut impl FnMut(&'a str, Indexed<'a>),
+    ) -> Result<()> {
+        let (options, own) = (&self.options, self.field.kind);
+        let text = match (kind, &options.null_value) {
+            (Kind::Object, _) if !options.ignore_malformed => {
+                return refuse(name, &format!("is mapped as {}, but holds an object", own.name()));
+            }
+            (Kind::Null, Some((_, text))) => text,
+            (Kind::String, null)
+                if text.is_empty() && !own.has_terms() && own != FieldKind::Boolean =>
+            {
+                let Some((_, text)) = null else { return Ok(()) };
+                text
+            }
+            (Kind::Null | Kind::Array | Kind::Object, _) => return Ok(()),
+            _ => text,
+        };
+        match own {
+            FieldKind::Text if options.is_unindexed => {}
+            FieldKind::Keyword if !options.keeps(text) => {}
+            FieldKind::Text | FieldKind::Keyword => visit(name, Indexed::Words(&self.field, text)),
+            _ => match options.number(own, text) {
+                Some(number) => visit(name, Indexed::Number(number)),
+                None if options.ignore_malformed => {}
+                None => return self.refuse_value(name, text),
+            },
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn refuse_value(&self, name: &str, text: &str) -> Result<()> {
+        let kind = match self.field.kind {
+            FieldKind::Date => {
+                format!("a date in the format {}", self.options.date_format().as_str())
+            }
+            other => other.name().to_owned(),
+        };
+        refuse(name, &format!("is mapped as {kind}, and cannot hold {:?}", format!("{text:.80}")))
+    }
+}
