@@ -34,7 +34,10 @@ pub enum Error {
     /// An update found no document with this id.
     #[error("[{0}]: document missing")]
     DocumentMissing(String),
-    /// Too many writes are waiting. This one was refused, and may be sent again later.
+    /// The search ran out of time.
+    #[error("the search ran out of time")]
+    TimedOut,
+    /// Too many writes or searches are waiting. This one was refused, and may be sent again later.
     #[error("the index is busy: {0}")]
     Busy(String),
     /// A write failed at a point where it may yet take effect, when the index is next opened.

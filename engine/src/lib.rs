@@ -23,10 +23,12 @@ mod analysis;
 mod bm25;
 mod build;
 mod date;
+mod cache;
 pub mod disk;
 mod document;
 mod encoding;
 mod error;
+mod executor;
 mod highlight;
 mod index;
 mod invert;
@@ -46,6 +48,7 @@ pub use build::{BuildOptions, BuildSummary, BuildWriter, IndexBuilder};
 pub use date::{CalendarUnit, DateFormat, Interval, Zone};
 pub use document::{Document, check_id};
 pub use error::{Error, Result};
+pub use executor::{Executor, Forecast, Job, Phase, Policy, Profile, Workload, checkpoint};
 pub use highlight::{Fragment, FragmentOptions, Highlighter};
 pub use index::{
     Action, Effect, Index, IndexOptions, IndexStats, Operation, Outcome, StoredDocument,

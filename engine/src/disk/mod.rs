@@ -7,6 +7,7 @@ use std::io;
 use std::ops::Deref;
 use std::path::Path;
 
+pub use crate::cache::{BudgetedDisk, Claim, IoMode};
 pub use system::SystemDisk;
 
 use crate::{Error, Result};
@@ -89,8 +90,8 @@ pub trait Appender: Send {
 
 /// The bytes of a sealed file.
 pub enum Contents {
-    /// Mapped from the page cache.
-    Mapped(memmap2::Mmap),
+    /// Mapped from the page cache, and perhaps under a memory budget.
+    Mapped(memmap2::Mmap, Option<Claim>),
     /// Held in memory.
     Owned(Vec<u8>),
 }
@@ -101,7 +102,7 @@ impl Deref for Contents {
     #[inline]
     fn deref(&self) -> &[u8] {
         match self {
-            Self::Mapped(map) => map,
+            Self::Mapped(map, _) => map,
             Self::Owned(bytes) => bytes,
         }
     }

@@ -25,7 +25,7 @@ impl Disk for SystemDisk {
     fn map(&self, path: &Path) -> io::Result<Contents> {
         // SAFETY: A map is unsound if its file changes. Only sealed files are mapped, which the
         // engine unlinks and never writes or truncates.
-        unsafe { Mmap::map(&File::open(path)?) }.map(Contents::Mapped)
+        unsafe { Mmap::map(&File::open(path)?) }.map(|map| Contents::Mapped(map, None))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
@@ -72,7 +72,7 @@ impl Appender for File {
 impl Contents {
     /// Takes the pages read so far out of this process's resident set. They stay in the page cache.
     pub(crate) fn release(&self) {
-        if let Self::Mapped(map) = self {
+        if let Self::Mapped(map, _) = self {
             // SAFETY: The map is shared, read-only and of a sealed file, so a dropped page comes
             // back with the same bytes. The call is advice, and its failure changes nothing.
             let _ = unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) };

@@ -6,7 +6,7 @@
 use super::Hit;
 use crate::kernels::Kernels;
 use crate::strings::Strings;
-use crate::{DocRef, Result, Snapshot};
+use crate::{DocRef, Result, Snapshot, cache};
 
 /// Beyond this many candidates more than are wanted, ties are settled to make room.
 const MAX_TIES: usize = 2048;
@@ -43,21 +43,14 @@ impl<'a> Collector<'a> {
         }
     }
 
-    /// Forgets all candidates, and takes none below `floor`.
-    pub fn restart(&mut self, floor: f32) {
-        self.scores.clear();
-        self.addresses.clear();
-        self.settled.clear();
-        (self.floor, self.next_cut, self.last_cut) = (floor.to_bits(), self.limit, 0);
+    #[inline]
+    pub fn raise_floor(&mut self, floor: u32) {
+        self.floor = self.floor.max(floor);
     }
 
     /// The bits of the least score that a hit can have.
     pub fn floor(&self) -> u32 {
         self.floor
-    }
-
-    pub fn is_full(&self) -> bool {
-        self.kernels.count_at_least(&self.scores, self.floor) + self.settled.len() >= self.limit
     }
 
     /// Takes candidates: the bits of a score, and an address in the snapshot.
@@ -76,7 +69,7 @@ impl<'a> Collector<'a> {
         self.floor =
             self.kernels.cut(&mut self.scores, &mut self.addresses, self.limit, self.floor);
         if self.scores.len() - self.limit.min(self.scores.len()) > self.limit + MAX_TIES {
-            self.settle()?;
+            cache::patiently(|| self.settle())?;
         }
         self.last_cut = self.scores.len();
         self.next_cut = self.limit.max(self.last_cut + self.last_cut / 4 + 1);
@@ -102,6 +95,12 @@ impl<'a> Collector<'a> {
                 u64::from(!score) << 32 | u64::from(part.first_doc + part.segment.rank(ordinal)?),
             );
         }
+        self.order()
+    }
+
+    /// Orders `settled`, and keeps the best.
+    fn order(&mut self) -> Result<()> {
+        let parts = &self.snapshot.parts;
         if parts.len() == 1 && self.settled.len() / 2 > self.limit {
             self.settled.select_nth_unstable(self.limit);
             self.settled.truncate(self.limit);
@@ -123,9 +122,23 @@ impl<'a> Collector<'a> {
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Vec<Hit>> {
+    /// The best candidates, for another collector to [`finish`](Self::finish) with.
+    pub fn into_best(mut self) -> Result<Vec<u64>> {
         self.cut()?;
         self.settle()?;
+        Ok(self.settled)
+    }
+
+    /// The hits among its own candidates and `others`. A document counts with its highest score.
+    pub fn finish(mut self, others: Vec<Vec<u64>>) -> Result<Vec<Hit>> {
+        self.cut()?;
+        self.settle()?;
+        if !others.is_empty() {
+            self.settled.extend(others.into_iter().flatten());
+            self.settled.sort_unstable_by_key(|key| key.rotate_left(32));
+            self.settled.dedup_by_key(|key| *key as u32);
+            self.order()?;
+        }
         let hit = |key: &u64| Hit {
             doc: DocRef(*key as u32),
             score: f32::from_bits(!(key >> 32) as u32),

@@ -1,9 +1,14 @@
 //! Counts a query's matches.
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use super::SearchOptions;
 use super::matching::Evaluator;
 use super::phrase::Ranks;
+use super::scratch::Scratch;
 use super::tree::{Group, Node};
 use crate::Result;
+use crate::executor::{Progress, Tasks, Turns};
 use crate::kernels::{Batch, Bitmap, DocSet, Intersection, Sweep};
 
 /// The sets of one chunk that a match is in, and those that it is not in.
@@ -12,28 +17,35 @@ struct Sets<'a> {
     none: Vec<DocSet<'a>>,
 }
 
+impl Sets<'_> {
+    fn new() -> Self {
+        Self { all: Vec::with_capacity(16), none: Vec::new() }
+    }
+}
+
 fn all_terms(nodes: &[Node]) -> bool {
     nodes.iter().all(|node| node.as_term().is_some())
 }
 
 impl<'a> Evaluator<'_, 'a> {
     /// The number of matches, or some number above `most` if there are more than that.
-    pub fn count(&mut self, most: u64) -> Result<u64> {
+    pub fn count(&mut self, most: u64, options: &SearchOptions) -> Result<u64> {
         let root = &self.plan.root;
         let is_union = root.required.is_empty()
             && root.minimum == 1
             && all_terms(&root.optional)
             && all_terms(&root.excluded);
-        if let (true, [a, b], []) = (is_union, &root.optional[..], &root.excluded[..]) {
-            if b.cost() > most {
-                return Ok(b.cost());
-            }
-            let both = self.count_chunks(u64::MAX, |this, chunk, sets, buffer| {
+        let commonest = root.optional.last().filter(|_| is_union && root.excluded.is_empty());
+        if let Some(enough) = commonest.map(Node::cost).filter(|&docs| docs > most) {
+            return Ok(enough);
+        }
+        if let (Some(_), [a, b]) = (commonest, &root.optional[..]) {
+            let both = self.count_chunks(u64::MAX, options, |this, chunk, sets, buffer| {
                 this.count_intersection(&root.optional, None, chunk, sets, buffer)
             })?;
             return Ok((a.cost() + b.cost()).saturating_sub(both));
         }
-        self.count_chunks(most, |this, chunk, sets, buffer| {
+        self.count_chunks(most, options, |this, chunk, sets, buffer| {
             if !is_union {
                 return this.count_intersection(&root.required, Some(root), chunk, sets, buffer);
             }
@@ -42,6 +54,7 @@ impl<'a> Evaluator<'_, 'a> {
                 return Ok(0);
             }
 
+            this.plan.lists.fetch(chunk)?;
             this.add_vetoes(&root.excluded, chunk, &mut sets.none);
             Ok(this.scratch.sets.count_union(&mut sets.all, &sets.none, buffer))
         })
@@ -50,20 +63,42 @@ impl<'a> Evaluator<'_, 'a> {
     fn count_chunks(
         &mut self,
         most: u64,
-        mut count_chunk: impl FnMut(&mut Self, usize, &mut Sets<'a>, &mut Bitmap) -> Result<u32>,
+        options: &SearchOptions,
+        count_chunk: impl Fn(&mut Evaluator<'_, 'a>, usize, &mut Sets<'a>, &mut Bitmap) -> Result<u32>
+        + Sync,
     ) -> Result<u64> {
-        let (mut buffer, mut count) = (self.scratch.bitmaps.take(), 0);
-        let mut sets = Sets { all: Vec::with_capacity(16), none: Vec::new() };
-        for chunk in 0..self.plan.snapshot.chunks.len() {
+        let (plan, total) = (self.plan, AtomicU64::new(0));
+        let task = |scratch: &mut Scratch, sets: &mut Sets<'a>, chunk| {
             sets.all.clear();
             sets.none.clear();
-            count += u64::from(count_chunk(self, chunk, &mut sets, &mut buffer)?);
-            if count > most {
-                break;
+            let mut buffer = scratch.bitmaps.take();
+            let count = count_chunk(&mut Evaluator { plan, scratch }, chunk, sets, &mut buffer);
+            scratch.bitmaps.give(buffer);
+            let count = u64::from(count?);
+            if count > 0 && total.fetch_add(count, Relaxed) + count > most {
+                return Ok(Progress::Finished);
             }
-        }
-        self.scratch.bitmaps.give(buffer);
-        Ok(count)
+            Ok(Progress::Went(
+                sets.all.first().map_or(0, |set| set.len + 100) * sets.all.len() as u32,
+            ))
+        };
+        let help = |turns: &mut Turns| {
+            let mut sets = Sets::new();
+            Scratch::with(options.instruction_set, |scratch| {
+                turns.take(|chunk| task(scratch, &mut sets, chunk))
+            })
+        };
+        let (per_round, may_wait, mut sets) =
+            (plan.snapshot.chunks.len(), plan.snapshot.is_cached(), Sets::new());
+        let tasks = Tasks {
+            rounds: 1,
+            per_round,
+            may_wait,
+            threads: options.threads,
+            workload: || plan.workload(0, false),
+        };
+        tasks.run(|chunk| task(self.scratch, &mut sets, chunk), help)?;
+        Ok(total.into_inner())
     }
 
     /// Adds the sets of the excluded terms, and the deleted documents.
@@ -90,6 +125,7 @@ impl<'a> Evaluator<'_, 'a> {
             return Ok(0);
         }
 
+        plan.lists.fetch(chunk)?;
         self.add_vetoes(group.map_or(&[], |group| &group.excluded), chunk, &mut sets.none);
         // Sets alone settle a group of terms. Any other is checked batch by batch.
         let unsettled = group.filter(|group| {

@@ -44,12 +44,12 @@ impl Evaluator<'_, '_> {
         let higher =
             containers.filter(|&(container, drift)| today(container.max_bound, drift) > low);
         higher.clone().for_each(|(container, _)| {
-            container.set.body.prefetch(0, cell_bounds(container).len())
+            container.set.body.prefetch(0, cell_bounds(container, plan.lists.is_loaded()).len())
         });
         bytes.clear();
         for (container, drift) in higher {
             let (start, max) = (bytes.len(), container.max_bound);
-            bytes.extend_from_slice(cell_bounds(container));
+            bytes.extend_from_slice(cell_bounds(container, plan.lists.is_loaded()));
             // Near the top, where the guess is made, drift moves all bytes by about the same.
             let moved = today(max, drift);
             if moved != max {
@@ -66,10 +66,12 @@ impl Evaluator<'_, '_> {
     }
 }
 
-/// The bounds of a container's cells, or its one bound if it has none.
-fn cell_bounds<'c>(container: &'c Container) -> &'c [u8] {
+/// The bounds of a container's cells, or its one bound if it has none or they are not read yet.
+fn cell_bounds<'c>(container: &'c Container, is_read: bool) -> &'c [u8] {
     match container.set.kind {
-        Kind::Array => std::slice::from_ref(&container.max_bound),
-        _ => &container.set.body.bytes()[..container.set.cells.into()],
+        Kind::Cells | Kind::Bitmap if is_read => {
+            &container.set.body.bytes()[..container.set.cells.into()]
+        }
+        _ => std::slice::from_ref(&container.max_bound),
     }
 }

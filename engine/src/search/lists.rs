@@ -3,10 +3,15 @@
 //! Each stage runs for all terms before the next starts, so that their reads overlap. Postings are
 //! not touched at all if the dictionaries settle the query.
 
+use std::ops::Range;
+
 use crate::kernels::{Container, SetAlgebra};
-use crate::segment::{Dictionary, TermEntry};
+use crate::segment::{Containers, Dictionary, PagedFile, TermEntry};
 use crate::snapshot::{FieldView, Part};
 use crate::{Result, Snapshot};
+
+/// A list up to this size is read whole from a disk, which takes no longer than its headers alone.
+const MAX_EAGER_BYTES: u64 = 64 << 10;
 
 /// One term's postings.
 /// The rarer of two is the smaller.
@@ -48,6 +53,9 @@ pub(super) struct Lists<'a> {
     /// For each word and chunk, an index into `containers`, or one past any.
     slots: Vec<u32>,
     containers: Vec<Container<'a>>,
+    /// The lists whose bodies are read chunk by chunk: where their slots start, and their segment's
+    /// file and chunks.
+    unread: Vec<(usize, &'a PagedFile, Range<usize>)>,
 }
 
 impl<'a> Lists<'a> {
@@ -90,26 +98,82 @@ impl<'a> Lists<'a> {
             }
         }
         lookups.retain(|lookup| lookup.entry.docs > 0);
-        Ok(Self { lookups, chunks, slots: Vec::new(), containers: Vec::new() })
+        Ok(Self { lookups, chunks, slots: Vec::new(), containers: Vec::new(), unread: Vec::new() })
     }
 
-    /// Reads the headers of all lists.
-    #[inline(never)]
+    /// Reads all lists.
     pub fn load(&mut self) -> Result<()> {
+        self.load_up_to(u64::MAX)
+    }
+
+    /// Reads the headers of all lists. A chunk then has to be [`fetch`](Self::fetch)ed before any
+    /// more of it is used than its containers' sizes and largest bounds.
+    pub fn load_lazily(&mut self) -> Result<()> {
+        self.load_up_to(MAX_EAGER_BYTES)
+    }
+
+    #[inline(never)]
+    fn load_up_to(&mut self, max_eager_bytes: u64) -> Result<()> {
         let most =
             |lookup: &Lookup| lookup.part.segment.chunks().len().min(lookup.entry.docs as usize);
         self.containers = Vec::with_capacity(self.lookups.iter().map(most).sum());
         self.slots =
             vec![u32::MAX; self.lookups.last().map_or(0, |last| (last.word + 1) * self.chunks)];
-        for Lookup { word, part, entry, .. } in &self.lookups {
-            let slots = &mut self.slots[word * self.chunks + part.first_chunk..];
-            let mut containers = part.segment.containers(entry)?;
+        let is_lazy = |Lookup { part, entry, .. }: &Lookup| {
+            entry.postings.len > max_eager_bytes && part.segment.file.is_cached()
+        };
+        self.lookups
+            .iter()
+            .filter(|lookup| !is_lazy(lookup))
+            .for_each(|lookup| lookup.part.segment.file.want(lookup.entry.postings));
+        for lookup @ Lookup { word, part, entry, .. } in &self.lookups {
+            let (slots_at, segment) = (word * self.chunks, &*part.segment);
+            let mut containers = if is_lazy(lookup) {
+                self.unread.push((
+                    slots_at,
+                    &segment.file,
+                    part.first_chunk..part.first_chunk + segment.chunks().len(),
+                ));
+                Containers::without_bodies(&segment.file, segment.chunks(), entry)?
+            } else {
+                segment.containers(entry)?
+            };
+            let slots = &mut self.slots[slots_at + part.first_chunk..];
             while let Some((chunk, container)) = containers.next()? {
                 slots[chunk] = self.containers.len() as u32;
                 self.containers.push(container);
             }
         }
         Ok(())
+    }
+
+    /// Whether every body may be used without a [`fetch`](Self::fetch).
+    #[inline]
+    pub fn is_loaded(&self) -> bool {
+        self.unread.is_empty()
+    }
+
+    /// Reads the bodies of one chunk's containers.
+    #[inline]
+    pub fn fetch(&self, chunk: usize) -> Result<()> {
+        if self.is_loaded() { Ok(()) } else { self.fetch_unread(chunk) }
+    }
+
+    #[inline(never)]
+    fn fetch_unread(&self, chunk: usize) -> Result<()> {
+        let mut bodies =
+            self.unread.iter().filter(|(_, _, chunks)| chunks.contains(&chunk)).filter_map(
+                |&(slots_at, file, _)| {
+                    Some((
+                        file,
+                        file.extent_of(
+                            self.containers.get(self.slots[slots_at + chunk] as usize)?.set.body,
+                        ),
+                    ))
+                },
+            );
+        bodies.clone().for_each(|(file, extent)| file.want(extent));
+        bodies.try_for_each(|(file, extent)| file.read(extent).map(drop))
     }
 
     #[inline(always)]

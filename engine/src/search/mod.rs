@@ -20,7 +20,6 @@ mod tree;
 use crate::{DocRef, InstructionSet, Query, Result, Snapshot};
 use matching::Evaluator;
 use plan::Plan;
-use rank::Ranker;
 use scratch::Scratch;
 
 /// What a search is to find out.
@@ -33,6 +32,9 @@ pub struct SearchOptions {
     pub count_up_to: Option<u64>,
     /// Scores every match, for checking. The answer is the same.
     pub exhaustive: bool,
+    /// On an [`Executor`](crate::Executor), the number of workers, in place of its own choice. The
+    /// answer is the same.
+    pub threads: Option<usize>,
     /// The kernels to use. The answer is the same with all.
     pub instruction_set: InstructionSet,
 }
@@ -44,6 +46,7 @@ impl SearchOptions {
             limit,
             count_up_to: None,
             exhaustive: false,
+            threads: None,
             instruction_set: InstructionSet::selected(),
         }
     }
@@ -109,19 +112,19 @@ impl Snapshot {
         if let (0, Some(count)) = (options.limit, known) {
             return Ok((Vec::new(), count));
         }
-        plan.lists.load()?;
+        plan.lists.load_lazily()?;
         let (mut evaluator, most) =
             (Evaluator { plan: &plan, scratch }, options.count_up_to.unwrap_or(0));
         let count = match known {
             Some(count) => count,
-            None if options.limit > 0 && (options.exhaustive || plan.counts_while_ranking()) => {
-                return Ranker::new(evaluator, options, Some(most)).run();
+            None if options.limit > 0 && plan.counts_while_ranking() => {
+                return evaluator.rank(options, Some(most));
             }
-            None => evaluator.count(most)?,
+            None => evaluator.count(most, options)?,
         };
         if options.limit == 0 || count == 0 {
             return Ok((Vec::new(), count));
         }
-        Ok((Ranker::new(evaluator, options, None).run()?.0, count))
+        Ok((evaluator.rank(options, None)?.0, count))
     }
 }

@@ -48,7 +48,7 @@ impl<'a> Evaluator<'_, 'a> {
                 sets.probe(&container.set, batch, hits);
             }
             kernels.spans(container, ranked.unwrap_or(hits), spans);
-            let positions = container.positions(file)?;
+            let positions = container.positions_of(file, spans, batch.len)?;
             for &start in spans.starts.first(batch.len) {
                 positions.prefetch(start as usize * usize::from(container.width) / 8, 1);
             }

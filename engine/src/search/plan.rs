@@ -4,7 +4,7 @@ use super::lists::{List, Lists, Word};
 use super::tree::{Group, Node, Phrase, Scorer, Term};
 use crate::bm25::idf;
 use crate::kernels::SetAlgebra;
-use crate::{Bool, Error, Query, Result, Snapshot};
+use crate::{Bool, Error, Query, Result, Snapshot, Workload};
 
 /// The weights of a query, once scaled, sum to less than 2 to this power.
 const WHOLE_BITS: i32 = 30;
@@ -82,8 +82,24 @@ impl<'a> Plan<'a> {
     /// Whether one unpruned ranking is cheaper than a count and a pruned ranking.
     pub fn counts_while_ranking(&self) -> bool {
         let is_phrase = |node: &Node| matches!(node, Node::Phrase(_));
-        self.root.required.iter().any(is_phrase)
+        (self.root.required.iter().any(is_phrase) && self.passes().1 == 1)
             || (self.root.optional.is_empty() && self.root.cost() <= SCORE_ALL_COST)
+    }
+
+    /// What the executor predicts the time of a count or a ranking from.
+    pub fn workload(&self, limit: usize, prunes: bool) -> Workload {
+        let has_phrase = self.root.scoring().any(|node| matches!(node, Node::Phrase(_)));
+        let (matches, rarest) =
+            (self.root.cost(), self.root.scoring().next().map_or(0, Node::cost));
+        let [matches, rarest] = [matches, rarest].map(|cost| cost.min(self.snapshot.len()));
+        Workload {
+            limit: limit as u64,
+            has_phrase,
+            prunes,
+            terms: self.terms.into(),
+            matches,
+            rarest,
+        }
     }
 }
 

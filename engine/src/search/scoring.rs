@@ -88,7 +88,7 @@ impl<'a> Evaluator<'_, 'a> {
     ) -> Result<()> {
         let leaf = self.leaf(scorer, step.chunk)?;
 
-        let Scratch { sets, hits, spans: [spans, _], tfs, .. } = &mut *self.scratch;
+        let Scratch { sets, hits, spans: [spans, _], tfs, postings, .. } = &mut *self.scratch;
         let (kernels, batch) = (sets.kernels, &candidates.batch);
         let ranked: &Batch = if step.is_lead(container) {
             batch
@@ -98,6 +98,7 @@ impl<'a> Evaluator<'_, 'a> {
         };
         if ranked.len > 0 {
             kernels.spans(container, ranked, spans);
+            *postings += ranked.len as u64;
         }
         let tfs = if ranked.len == batch.len {
             &spans.tfs

@@ -2,8 +2,9 @@
 
 use std::cell::Cell;
 
-use crate::InstructionSet;
+use crate::executor::count_postings;
 use crate::kernels::{Batch, Bitmap, Candidates, CellSums, Lanes, Matches, SetAlgebra, Spans};
+use crate::{InstructionSet, cache};
 
 #[derive(Default)]
 pub(super) struct Scratch {
@@ -21,14 +22,20 @@ pub(super) struct Scratch {
     pub bitmaps: Pool<Bitmap>,
     /// One bit per address, all clear between searches.
     pub seen: Vec<u64>,
+    /// The postings whose frequencies were read, for a profile.
+    pub postings: u64,
 }
 
 impl Scratch {
-    pub fn with<T>(instruction_set: InstructionSet, work: impl FnOnce(&mut Self) -> T) -> T {
+    pub fn with<T: 'static>(
+        instruction_set: InstructionSet,
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> T {
         thread_local!(static SCRATCH: Cell<Option<Box<Scratch>>> = const { Cell::new(None) });
         let mut scratch = SCRATCH.take().unwrap_or_else(Self::allocate);
         scratch.sets.kernels = instruction_set.kernels();
-        let result = work(&mut scratch);
+        let result = cache::scope(|| work(&mut scratch));
+        count_postings(std::mem::take(&mut scratch.postings));
         SCRATCH.set(Some(scratch));
         result
     }

@@ -20,7 +20,7 @@ pub(crate) use dictionary::{Cursor, Dictionary, union};
 pub(crate) use layout::{CELL_DOCS, CHUNK_CELLS, CHUNK_DOCS, Chunk, MAX_CHUNKS, order_by_byte};
 pub(crate) use lengths::{ChunkLengths, Length, scored_byte};
 pub(crate) use merge::merge;
-pub(crate) use pages::{PageWriter, PagedFile, Sealed};
+pub(crate) use pages::{Extent, PageWriter, PagedFile, Sealed};
 pub(crate) use postings::{Containers, Occurrence, Shelf, TermEncoder, TermEntry};
 pub(crate) use values::{Numbered, ValueColumn};
 pub(crate) use writer::SegmentWriter;
@@ -31,7 +31,6 @@ use crate::disk::Disk;
 use crate::encoding::{Put, Reader};
 use layout::Layout;
 use packed::Column;
-use pages::Extent;
 use sources::Sources;
 
 /// A number that every document has. Each is stored in a column, by rank.

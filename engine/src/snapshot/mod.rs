@@ -14,6 +14,7 @@ use foldhash::HashMap;
 pub use describe::{CommonTerm, Description, FieldDescription, Posting, SegmentDescription, Sizes};
 pub(crate) use field::FieldView;
 
+use crate::cache::{self, Deferred};
 use crate::disk::{Disk, SystemDisk};
 use crate::kernels::DocSet;
 use crate::segment::{Chunk, DeletedDocs, Deletions, MAX_CHUNKS, Segment};
@@ -130,13 +131,31 @@ impl Snapshot {
     /// A document's id.
     pub fn id(&self, doc: DocRef) -> Result<String> {
         let (part, rank) = self.locate(doc);
-        part.segment.id(rank)
+        cache::scope(|| part.segment.id(rank))
     }
 
     /// A document's JSON as it was given, unless the mapping turns sources off.
     pub fn source(&self, doc: DocRef) -> Result<Option<String>> {
         let (part, rank) = self.locate(doc);
-        part.segment.source(rank)
+        cache::scope(|| part.segment.source(rank))
+    }
+
+    /// Reads what the ids of `docs`, and with `sources` their sources, need from the disk in a few
+    /// batches, so that asking for them one by one does not wait. Mapped segments need none.
+    pub fn prefetch(&self, docs: impl IntoIterator<Item = DocRef>, sources: bool) -> Result<()> {
+        cache::scope(|| {
+            if !self.is_cached() {
+                return Ok(());
+            }
+            let (docs, mut deferred) = (Vec::from_iter(docs), Deferred::default());
+            let mut read = |task: usize| match task % 2 {
+                0 => self.id(docs[task / 2]).map(drop),
+                _ if sources => self.source(docs[task / 2]).map(drop),
+                _ => Ok(()),
+            };
+            (0..2 * docs.len()).try_for_each(|task| deferred.run(task, &mut read))?;
+            deferred.finish(&mut read)
+        })
     }
 
     /// The live document with this id.
@@ -162,6 +181,12 @@ impl Snapshot {
     pub(crate) fn locate(&self, doc: DocRef) -> (&Part, u32) {
         let part = &self.parts[self.parts.partition_point(|part| part.first_doc <= doc.0) - 1];
         (part, doc.0 - part.first_doc)
+    }
+
+    /// Whether reading may have to wait for a batch from the disk.
+    #[inline]
+    pub(crate) fn is_cached(&self) -> bool {
+        self.parts.iter().any(|part| part.segment.file.is_cached())
     }
 
     /// The segment that a chunk is in.

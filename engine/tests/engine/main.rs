@@ -7,6 +7,7 @@ mod concurrency;
 mod crashes;
 mod damage;
 mod examples;
+mod execution;
 mod log;
 mod model;
 mod spec;

@@ -25,7 +25,7 @@ use super::layout::Chunk;
 use super::pages::{Extent, PagedFile};
 use crate::Result;
 use crate::encoding::{Put, Reader};
-use crate::kernels::{Container, DocSet, Kind, Padded};
+use crate::kernels::{Container, DocSet, Kind, Padded, Spans};
 
 const HAS_REPEATS: u8 = 0x80;
 
@@ -132,8 +132,30 @@ pub(crate) struct Containers<'a> {
 impl<'a> Containers<'a> {
     #[inline]
     pub fn new(file: &'a PagedFile, chunks: &'a [Chunk], entry: &TermEntry) -> Result<Self> {
-        let (mut bodies, start) = (file.padded(entry.postings)?, entry.postings.start);
-        let mut reader = Reader(bodies.bytes());
+        Self::over(file, chunks, entry, file.padded(entry.postings)?)
+    }
+
+    /// Reads only the headers. Each body has to be read before it is used.
+    pub fn without_bodies(
+        file: &'a PagedFile,
+        chunks: &'a [Chunk],
+        entry: &TermEntry,
+    ) -> Result<Self> {
+        let head =
+            |len: u64| file.read(Extent::new(entry.postings.start, entry.postings.len.min(len)));
+        let headers_len = Reader(head(9)?).varint().unwrap_or(0);
+        head(9 + headers_len)?;
+        Self::over(file, chunks, entry, file.unread(entry.postings)?)
+    }
+
+    #[inline]
+    fn over(
+        file: &'a PagedFile,
+        chunks: &'a [Chunk],
+        entry: &TermEntry,
+        mut bodies: Padded<'a>,
+    ) -> Result<Self> {
+        let (mut reader, start) = (Reader(bodies.bytes()), entry.postings.start);
         let headers = reader.string().ok_or_else(|| file.malformed("a posting list", start))?;
         bodies.take(bodies.len() - reader.0.len());
         let (headers, positions) = (Reader(headers), entry.positions);
@@ -199,5 +221,19 @@ impl Container<'_> {
     #[inline]
     pub(crate) fn positions<'f>(&self, file: &'f PagedFile) -> Result<Padded<'f>> {
         file.padded(Extent::new(self.positions_at, self.shape().position_bytes()))
+    }
+
+    /// The positions, of which only those of the first `len` spans may be used.
+    #[inline]
+    pub(crate) fn positions_of<'f>(
+        &self,
+        file: &'f PagedFile,
+        spans: &Spans,
+        len: usize,
+    ) -> Result<Padded<'f>> {
+        let bits = |positions: u32| u64::from(positions) * u64::from(self.width);
+        let spans = spans.starts.first(len).iter().zip(spans.tfs.first(len));
+        let parts = spans.map(|(&start, &tf)| Extent::new(bits(start) / 8, bits(tf) / 8 + 2));
+        file.padded_parts(Extent::new(self.positions_at, self.shape().position_bytes()), parts)
     }
 }

@@ -1,42 +1,19 @@
-//! Finds the best documents, skipping whatever the bounds rule out.
+//! One pass over one chunk.
 //!
-//! The search makes one *pass* over all chunks for each optional clause that is rarer than the
-//! required ones, rarest first. A pass takes the documents of its clause and looks them up in the
-//! commoner clauses only: a document that also matches a rarer one was settled in that one's pass.
-//! Rare clauses raise the threshold early, so the passes over common ones mostly end at a bound.
-//!
-//! Within a pass, a candidate starts at the sum of its cell's bounds, and each clause in turn swaps
-//! its bound for its score. Pruning is strictly below the threshold, so ties all reach the collector.
+//! A candidate starts at the sum of its cell's bounds, and each clause in turn swaps its bound for
+//! its score. Pruning is strictly below the threshold, so ties all reach the collector.
 
-use super::collector::Collector;
-use super::matching::Evaluator;
-use super::scoring::Step;
-use super::tree::Node;
-use super::{Hit, SearchOptions};
+use super::{Pass, Ranker};
 use crate::Result;
 use crate::kernels::{
     Batch, Bitmap, Bound, Candidates, DocSet, Intersection, Kind, Partner, Sweep,
 };
+use crate::search::scoring::Step;
+use crate::search::scratch::Scratch;
+use crate::search::tree::Node;
 
-pub(super) struct Ranker<'p, 'a> {
-    evaluator: Evaluator<'p, 'a>,
-    collector: Collector<'a>,
-    exhaustive: bool,
-    /// While matches are counted, nothing is pruned until there are more than this.
-    count_up_to: Option<u64>,
-    count: u64,
-    /// The addresses whose bits are set in `scratch.seen`.
-    seen: Vec<u32>,
-}
-
-struct Pass<'p, 'a> {
-    /// The optional clause that this pass requires.
-    lead: Option<&'p Node<'a>>,
-    /// The optional clauses after it.
-    optional: &'p [Node<'a>],
-    /// Whether a document may also come up in another pass.
-    overlaps: bool,
-}
+/// What a chunk costs before its first posting, in postings.
+const CHUNK_COST: u32 = 100;
 
 /// The clauses of a pass that may match in one chunk.
 struct Clauses<'p, 'a> {
@@ -47,101 +24,48 @@ struct Clauses<'p, 'a> {
     max: i32,
 }
 
-impl<'p, 'a> Ranker<'p, 'a> {
-    pub fn new(
-        evaluator: Evaluator<'p, 'a>,
-        options: &SearchOptions,
-        count_up_to: Option<u64>,
-    ) -> Self {
-        let collector =
-            Collector::new(evaluator.plan.snapshot, evaluator.scratch.sets.kernels, options.limit);
+/// What a ranker reuses from chunk to chunk.
+pub(super) struct Buffers<'p, 'a> {
+    clauses: Clauses<'p, 'a>,
+    gates: Vec<DocSet<'a>>,
+    bitmap: Box<Bitmap>,
+    candidates: Box<Candidates>,
+}
+
+impl Buffers<'_, '_> {
+    pub fn take(scratch: &mut Scratch, clauses: usize) -> Self {
+        let (nodes, bounds) = (Vec::with_capacity(clauses), Vec::with_capacity(clauses));
+        let (bitmap, candidates) = (scratch.bitmaps.take(), scratch.candidates.take());
         Self {
-            evaluator,
-            collector,
-            exhaustive: options.exhaustive,
-            count_up_to,
-            count: 0,
-            seen: Vec::new(),
+            clauses: Clauses { chunk: 0, nodes, bounds, max: 0 },
+            gates: Vec::with_capacity(16),
+            bitmap,
+            candidates,
         }
     }
 
-    /// The hits, and the number of matches as far as they were counted.
-    pub fn run(mut self) -> Result<(Vec<Hit>, u64)> {
-        if !self.exhaustive
-            && self.count_up_to.is_none()
-            && let Some(guess) = self.evaluator.guess_threshold(self.collector.limit)
-        {
-            self.collector.restart(guess);
-            self.passes()?;
-            if self.collector.is_full() {
-                return Ok((self.collector.finish()?, 0));
-            }
-            self.collector.restart(0.0);
-        }
-        self.passes()?;
-        Ok((self.collector.finish()?, self.count))
+    pub fn give(self, scratch: &mut Scratch) {
+        scratch.bitmaps.give(self.bitmap);
+        scratch.candidates.give(self.candidates);
     }
+}
 
-    /// The least whole part that a hit can have. With 0, nothing is pruned.
+impl<'p, 'a> Ranker<'p, 'a> {
+    /// Collects what a pass finds in a chunk. Returns about how many postings that took.
     #[inline]
-    fn threshold(&self) -> i32 {
-        if self.exhaustive || self.count_up_to.is_some_and(|most| self.count <= most) {
-            return 0;
+    pub(super) fn visit(
+        &mut self,
+        pass: &Pass<'p, 'a>,
+        chunk: usize,
+        buffers: &mut Buffers<'p, 'a>,
+    ) -> Result<u32> {
+        let Buffers { clauses, gates, bitmap, candidates } = buffers;
+        if !self.bound_clauses(pass, chunk, clauses) {
+            return Ok(clauses.nodes.len() as u32);
         }
-        // A sum just below the floor may round up to it, and each term adds a fraction below 1.
-        let plan = self.evaluator.plan;
-        let below = f32::from_bits(self.collector.floor().saturating_sub(1));
-        ((below * plan.scale) as i32).saturating_sub(plan.terms as i32).clamp(0, 1 << 30)
-    }
-
-    fn passes(&mut self) -> Result<()> {
-        let outcome = self.run_passes();
-        self.seen
-            .drain(..)
-            .for_each(|address| self.evaluator.scratch.seen[address as usize / 64] = 0);
-        outcome
-    }
-
-    fn run_passes(&mut self) -> Result<()> {
-        let (plan, root) = (self.evaluator.plan, &self.evaluator.plan.root);
-        let cheapest = root.required.first().map_or(u64::MAX, Node::cost);
-        let leads = root.optional.iter().take_while(|node| node.cost() < cheapest).count();
-        let passes = (leads + 1).min(root.optional.len() + 1 - root.minimum);
-        if passes > 1 && self.evaluator.scratch.seen.len() < plan.snapshot.chunks.len() << 10 {
-            self.evaluator.scratch.seen.resize(plan.snapshot.chunks.len() << 10, 0);
-        }
-        let capacity = root.required.len() + root.optional.len();
-        let mut clauses = Clauses {
-            chunk: 0,
-            nodes: Vec::with_capacity(capacity),
-            bounds: Vec::with_capacity(capacity),
-            max: 0,
-        };
-        let (mut gates, mut buffer) =
-            (Vec::with_capacity(16), self.evaluator.scratch.bitmaps.take());
-        let mut candidates = self.evaluator.scratch.candidates.take();
-        for number in 0..passes {
-            let weight: f32 =
-                root.required.iter().chain(&root.optional[number..]).map(Node::weight).sum();
-            if weight * plan.scale * 1.001 < self.threshold() as f32 {
-                break;
-            }
-            let lead = root.optional[..leads].get(number);
-            let pass = Pass {
-                lead,
-                optional: &root.optional[leads.min(number + 1)..],
-                overlaps: passes > 1,
-            };
-            for chunk in 0..plan.snapshot.chunks.len() {
-                if self.bound_clauses(&pass, chunk, &mut clauses) {
-                    self.chunk(&pass, &clauses, &mut gates, &mut buffer, &mut candidates)?;
-                }
-            }
-            self.collector.cut()?;
-        }
-        self.evaluator.scratch.bitmaps.give(buffer);
-        self.evaluator.scratch.candidates.give(candidates);
-        Ok(())
+        self.evaluator.plan.lists.fetch(chunk)?;
+        Ok((CHUNK_COST + self.chunk(pass, clauses, gates, bitmap, candidates)?)
+            * clauses.nodes.len() as u32)
     }
 
     /// Fills `clauses`, and tells whether the chunk can hold a hit.
@@ -173,6 +97,7 @@ impl<'p, 'a> Ranker<'p, 'a> {
         spare >= 0
     }
 
+    /// Returns the size of the set that it walked.
     fn chunk(
         &mut self,
         pass: &Pass<'p, 'a>,
@@ -180,7 +105,7 @@ impl<'p, 'a> Ranker<'p, 'a> {
         gates: &mut Vec<DocSet<'a>>,
         buffer: &mut Bitmap,
         candidates: &mut Candidates,
-    ) -> Result<()> {
+    ) -> Result<u32> {
         let (plan, kernels, chunk) =
             (self.evaluator.plan, self.evaluator.scratch.sets.kernels, clauses.chunk);
         gates.clear();
@@ -193,7 +118,7 @@ impl<'p, 'a> Ranker<'p, 'a> {
         let cover = matches!(first, Node::Group(_))
             .then_some(|sets: &mut _| plan.cover(first, chunk, sets));
         let Some((lead, all)) = self.evaluator.lead(chunk, gates, cover, buffer) else {
-            return Ok(());
+            return Ok(0);
         };
         // With no second gate, the next clause is one in the cells where the threshold needs it.
         let helper = clauses
@@ -228,7 +153,7 @@ impl<'p, 'a> Ranker<'p, 'a> {
                 });
             }
             // The first batch is small if that gives a threshold sooner.
-            let limit = if threshold == 0 && self.count_up_to.is_none() {
+            let limit = if threshold == 0 && self.goal.count_up_to.is_none() {
                 self.collector.limit.clamp(128, Batch::LIMIT)
             } else {
                 Batch::LIMIT
@@ -254,7 +179,7 @@ impl<'p, 'a> Ranker<'p, 'a> {
                 self.collect(pass, clauses, candidates)?;
             }
         }
-        Ok(())
+        Ok(lead.len)
     }
 
     /// If the chunk's only clause is a term that a hit has to repeat, emits by that and says so.
@@ -346,7 +271,7 @@ impl<'p, 'a> Ranker<'p, 'a> {
         plan.root.excluded.iter().try_for_each(|node| evaluator.reject(node, chunk, &mut batch))?;
 
         let address = |entry: u32| (chunk as u32) << 16 | entry & 0xffff;
-        if pass.overlaps {
+        if self.goal.overlaps {
             let (seen, mut len) = (&mut evaluator.scratch.seen[chunk << 10..][..1 << 10], 0);
             for index in 0..batch.len {
                 let entry = batch.entries[index];

@@ -1,0 +1,135 @@
+//! Serves segments that are larger than memory, through a cache of our own.
+//!
+//! A cached file has an anonymous *region* of its own size, and each page is read straight to its
+//! place there. So a search sees plain slices, as it does in a mapped file, and runs the same code.
+//! [`pool`] decides which pages stay, [`reads`] gathers a thread's misses into batches, and
+//! [`device`] performs them.
+
+mod device;
+mod pool;
+mod reads;
+mod region;
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+pub(crate) use reads::{Deferred, Traffic, in_scope, patiently, scope, traffic};
+pub(crate) use region::CachedFile;
+
+use crate::disk::{Appender, Contents, Disk, Lock, SystemDisk};
+use pool::Pool;
+
+pub(crate) const PAGE_BYTES: usize = 4096;
+
+/// How segments are read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum IoMode {
+    /// Maps segments while they fit the memory, and reads the rest with io_uring, or with `pread`
+    /// where that is forbidden.
+    #[default]
+    Auto,
+    /// Maps all segments, and leaves memory to the operating system.
+    Mmap,
+    /// Reads all segments into the cache, in batches of direct reads.
+    Uring,
+    /// Reads all segments into the cache, with `pread`.
+    Pread,
+}
+
+/// The real file system, with one memory budget for all segments that are opened through it.
+pub struct BudgetedDisk {
+    mode: IoMode,
+    /// Why io_uring cannot be used.
+    no_ring: Option<io::Error>,
+    pool: Arc<Pool>,
+}
+
+/// What a segment takes of a [`BudgetedDisk`]'s memory.
+pub struct Claim(pub(crate) Share);
+
+pub(crate) enum Share {
+    Mapped { _reserved: pool::Reservation },
+    Cached(Arc<CachedFile>),
+}
+
+impl BudgetedDisk {
+    /// Fails if `mode` is [`IoMode::Uring`], and the system forbids that.
+    pub fn new(mode: IoMode, memory_bytes: u64) -> io::Result<Self> {
+        match (mode, device::try_ring()) {
+            (IoMode::Uring, Err(cause)) => {
+                Err(io::Error::new(cause.kind(), format!("io_uring is not available: {cause}")))
+            }
+            (_, ring) => {
+                Ok(Self { mode, no_ring: ring.err(), pool: Arc::new(Pool::new(memory_bytes)) })
+            }
+        }
+    }
+
+    /// Why [`IoMode::Auto`] has to use `pread`, if it has to.
+    pub fn fallback_cause(&self) -> Option<&io::Error> {
+        self.no_ring.as_ref().filter(|_| self.mode == IoMode::Auto)
+    }
+
+    /// The bytes of the mapped segments and of the cached pages.
+    pub fn used_bytes(&self) -> u64 {
+        self.pool.used_bytes()
+    }
+}
+
+impl Disk for BudgetedDisk {
+    fn map(&self, path: &Path) -> io::Result<Contents> {
+        let map = match SystemDisk.map(path)? {
+            Contents::Mapped(map, _) if self.mode != IoMode::Mmap && !map.is_empty() => map,
+            other => return Ok(other),
+        };
+        let share = match (self.mode == IoMode::Auto)
+            .then(|| self.pool.reserve(map.len() as u64))
+            .flatten()
+        {
+            Some(_reserved) => Share::Mapped { _reserved },
+            None => {
+                let uses_ring = self.mode != IoMode::Pread && self.no_ring.is_none();
+                Share::Cached(Arc::new(CachedFile::open(path, map.len(), uses_ring, &self.pool)?))
+            }
+        };
+        Ok(Contents::Mapped(map, Some(Claim(share))))
+    }
+
+    fn create(&self, path: &Path) -> io::Result<Box<dyn Appender>> {
+        SystemDisk.create(path)
+    }
+
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        SystemDisk.read(path)
+    }
+
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
+        SystemDisk.rename(from, to)
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        SystemDisk.remove(path)
+    }
+
+    fn create_folder(&self, path: &Path) -> io::Result<()> {
+        SystemDisk.create_folder(path)
+    }
+
+    fn remove_folder(&self, path: &Path) -> io::Result<()> {
+        SystemDisk.remove_folder(path)
+    }
+
+    fn list(&self, folder: &Path) -> io::Result<Vec<String>> {
+        SystemDisk.list(folder)
+    }
+
+    fn sync(&self, path: &Path) -> io::Result<()> {
+        SystemDisk.sync(path)
+    }
+
+    fn lock(&self, folder: &Path) -> io::Result<Lock> {
+        SystemDisk.lock(folder)
+    }
+}

@@ -1,0 +1,190 @@
+//! Finds the best documents, skipping whatever the bounds rule out.
+//!
+//! The search makes one *pass* over all chunks for each optional clause that is rarer than the
+//! required ones, rarest first. A pass takes the documents of its clause and looks them up in the
+//! commoner clauses only: a document that also matches a rarer one was settled in that one's pass.
+//! Rare clauses raise the threshold early, so the passes over common ones mostly end at a bound.
+//!
+//! A task is one pass over one chunk. Each worker collects its own best documents, and they share
+//! only the highest threshold. One may then meet a document that another settled in an earlier
+//! pass, and score it too low. That is harmless: the full score wins when their lists are merged.
+
+mod chunk;
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use super::collector::Collector;
+use super::matching::Evaluator;
+use super::plan::Plan;
+use super::scratch::Scratch;
+use super::tree::Node;
+use super::{Hit, SearchOptions};
+use crate::Result;
+use crate::executor::{Progress, Tasks, Turns};
+use chunk::Buffers;
+
+/// What the workers of one ranking have in common.
+struct Goal<'o> {
+    options: &'o SearchOptions,
+    /// While matches are counted, nothing is pruned until there are more than this.
+    count_up_to: Option<u64>,
+    /// How many optional clauses lead a pass.
+    leads: usize,
+    /// Whether a worker may meet a document twice: in two passes, or in a task that begins again.
+    overlaps: bool,
+    /// The bits of the least score that a hit can have.
+    floor: AtomicU32,
+}
+
+/// One worker's part in a ranking.
+struct Ranker<'p, 'a> {
+    evaluator: Evaluator<'p, 'a>,
+    goal: &'p Goal<'p>,
+    collector: Collector<'a>,
+    count: u64,
+    /// The addresses whose bits are set in `scratch.seen`.
+    seen: Vec<u32>,
+}
+
+struct Pass<'p, 'a> {
+    /// The optional clause that this pass requires.
+    lead: Option<&'p Node<'a>>,
+    /// The optional clauses after it.
+    optional: &'p [Node<'a>],
+    /// The number of its first task, and of the next pass's.
+    tasks: std::ops::Range<usize>,
+}
+
+impl Plan<'_> {
+    /// How many optional clauses lead a pass, and how many passes there are.
+    pub(super) fn passes(&self) -> (usize, usize) {
+        let cheapest = self.root.required.first().map_or(u64::MAX, Node::cost);
+        let leads = self.root.optional.iter().take_while(|node| node.cost() < cheapest).count();
+        (leads, (leads + 1).min(self.root.optional.len() + 1 - self.root.minimum))
+    }
+}
+
+impl Evaluator<'_, '_> {
+    /// The hits, and the number of matches as far as they were counted. Only a plan of one pass can
+    /// count.
+    pub(super) fn rank(
+        &mut self,
+        options: &SearchOptions,
+        count_up_to: Option<u64>,
+    ) -> Result<(Vec<Hit>, u64)> {
+        let prunes = !options.exhaustive && count_up_to.is_none();
+        if let Some(guess) = prunes.then(|| self.guess_threshold(options.limit)).flatten() {
+            let found = self.rank_above(guess, options, None)?;
+            if found.0.get(options.limit - 1).is_some_and(|last| last.score >= guess) {
+                return Ok(found);
+            }
+        }
+        self.rank_above(0.0, options, count_up_to)
+    }
+
+    fn rank_above(
+        &mut self,
+        floor: f32,
+        options: &SearchOptions,
+        count_up_to: Option<u64>,
+    ) -> Result<(Vec<Hit>, u64)> {
+        let (plan, (leads, passes), may_wait) =
+            (self.plan, self.plan.passes(), self.plan.snapshot.is_cached());
+        let goal = Goal {
+            options,
+            count_up_to,
+            leads,
+            overlaps: passes > 1 || may_wait,
+            floor: floor.to_bits().into(),
+        };
+        let workload =
+            || plan.workload(options.limit, !options.exhaustive && count_up_to.is_none());
+        let tasks = Tasks {
+            rounds: passes,
+            per_round: plan.snapshot.chunks.len(),
+            may_wait,
+            threads: options.threads,
+            workload,
+        };
+        let help = |turns: &mut Turns| {
+            Scratch::with(options.instruction_set, |scratch| {
+                let mut ranker = Ranker::new(plan, scratch, &goal);
+                ranker.work(|work| turns.take(work))?;
+                Ok((ranker.collector.into_best()?, ranker.count))
+            })
+        };
+        let mut ranker = Ranker::new(plan, self.scratch, &goal);
+        let (others, counts): (Vec<_>, Vec<u64>) =
+            ranker.work(|work| tasks.run(work, help))?.into_iter().unzip();
+        Ok((ranker.collector.finish(others)?, ranker.count + counts.iter().sum::<u64>()))
+    }
+}
+
+impl<'p, 'a> Ranker<'p, 'a> {
+    fn new(plan: &'p Plan<'a>, scratch: &'p mut Scratch, goal: &'p Goal) -> Self {
+        let words = plan.snapshot.chunks.len() << 10;
+        if goal.overlaps && scratch.seen.len() < words {
+            scratch.seen.resize(words, 0);
+        }
+        let collector = Collector::new(plan.snapshot, scratch.sets.kernels, goal.options.limit);
+        Self { evaluator: Evaluator { plan, scratch }, goal, collector, count: 0, seen: Vec::new() }
+    }
+
+    /// Gives `drive` the function that performs a task.
+    #[inline]
+    fn work<T>(
+        &mut self,
+        drive: impl FnOnce(&mut dyn FnMut(usize) -> Result<Progress>) -> Result<T>,
+    ) -> Result<T> {
+        let root = &self.evaluator.plan.root;
+        let mut buffers =
+            Buffers::take(self.evaluator.scratch, root.required.len() + root.optional.len());
+        let mut pass = Pass { lead: None, optional: &[], tasks: 0..0 };
+        let outcome = drive(&mut |task| {
+            self.collector.raise_floor(self.goal.floor.load(Relaxed));
+            if task >= pass.tasks.end {
+                self.collector.cut()?;
+                let Some(next) = self.pass(task) else { return Ok(Progress::Finished) };
+                pass = next;
+            }
+            let postings = self.visit(&pass, task - pass.tasks.start, &mut buffers)?;
+            if self.collector.floor() > self.goal.floor.load(Relaxed) {
+                self.goal.floor.fetch_max(self.collector.floor(), Relaxed);
+            }
+            Ok(Progress::Went(postings))
+        });
+        buffers.give(self.evaluator.scratch);
+        self.seen
+            .drain(..)
+            .for_each(|address| self.evaluator.scratch.seen[address as usize / 64] = 0);
+        outcome
+    }
+
+    /// The pass that has this task, unless neither it nor any later one can find a hit.
+    fn pass(&self, task: usize) -> Option<Pass<'p, 'a>> {
+        let (plan, leads) = (self.evaluator.plan, self.goal.leads);
+        let (root, chunks) = (&plan.root, plan.snapshot.chunks.len());
+        let number = task / chunks;
+        let weight: f32 =
+            root.required.iter().chain(&root.optional[number..]).map(Node::weight).sum();
+        (weight * plan.scale * 1.001 >= self.threshold() as f32).then(|| Pass {
+            lead: root.optional[..leads].get(number),
+            optional: &root.optional[leads.min(number + 1)..],
+            tasks: number * chunks..(number + 1) * chunks,
+        })
+    }
+
+    /// The least whole part that a hit can have. With 0, nothing is pruned.
+    #[inline]
+    fn threshold(&self) -> i32 {
+        if self.goal.options.exhaustive
+            || self.goal.count_up_to.is_some_and(|most| self.count <= most)
+        {
+            return 0;
+        }
+        // A sum just below the floor may round up to it, and each term adds a fraction below 1.
+        let plan = self.evaluator.plan;
+        let below = f32::from_bits(self.collector.floor().saturating_sub(1));
+        ((below * plan.scale) as i32).saturating_sub(plan.terms as i32).clamp(0, 1 << 30)
+    }
+}

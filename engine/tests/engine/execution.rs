@@ -1,0 +1,179 @@
+//! Every degree of parallelism and every way of reading gives the same answer.
+
+use std::sync::Arc;
+use std::sync::mpsc::channel;
+use std::time::Duration;
+
+use nostos_engine::disk::{BudgetedDisk, IoMode};
+use nostos_engine::{
+    Answer, Error, Executor, Index, IndexOptions, Operation, Profile, Query, Result, SearchOptions,
+    Snapshot, checkpoint,
+};
+use nostos_oracle::random;
+
+use crate::built::{Built, documents};
+
+fn on<T: Send + 'static>(
+    executor: &Executor,
+    timeout: Option<Duration>,
+    job: impl FnOnce() -> T + Send + 'static,
+) -> T {
+    let (sender, receiver) = channel();
+    let _job = executor.submit(timeout, move || sender.send(job()).unwrap()).unwrap();
+    receiver.recv().unwrap()
+}
+
+/// The modes that this system allows.
+fn disks(memory_bytes: u64) -> impl Iterator<Item = BudgetedDisk> {
+    let modes = [IoMode::Mmap, IoMode::Auto, IoMode::Uring, IoMode::Pread];
+    modes.into_iter().filter_map(move |mode| BudgetedDisk::new(mode, memory_bytes).ok())
+}
+
+/// An answer, with its first ids and sources.
+fn fetched(
+    snapshot: &Snapshot,
+    query: &Query,
+    options: &SearchOptions,
+) -> Result<(Answer, Vec<(String, Option<String>)>)> {
+    let answer = snapshot.search(query, options)?;
+    let docs = answer.hits.iter().take(10).map(|hit| hit.doc);
+    snapshot.prefetch(docs.clone(), true)?;
+    let documents =
+        docs.map(|doc| Ok((snapshot.id(doc)?, snapshot.source(doc)?))).collect::<Result<_>>()?;
+    Ok((answer, documents))
+}
+
+/// Several chunks with long lists, and small segments that replace some of their documents.
+fn fragmented() -> Built {
+    let built = Built::new(random::mapping(), &documents(30, 16_000, 500), usize::MAX);
+    let mut options = IndexOptions::default();
+    options.background = false;
+    let index = Index::open(&built.folder, options).unwrap();
+    for batch in documents(31, 3000, 30).chunks(1000) {
+        index
+            .write(&batch.iter().map(|(id, source)| Operation::put(id, source)).collect::<Vec<_>>())
+            .unwrap();
+        index.flush().unwrap();
+    }
+    built
+}
+
+#[test]
+fn degrees_and_ways_of_reading_agree_within_the_memory() {
+    const MEMORY_BYTES: u64 = 1 << 20;
+    let (built, executor, mut rng) =
+        (fragmented(), Executor::new(4).unwrap(), fastrand::Rng::with_seed(30));
+    let plain = Snapshot::open(&built.folder).unwrap();
+    let cases = (0..120).map(|case| {
+        let mut options = SearchOptions::top([10, 0, 1, 500][case % 4]);
+        (options.count_up_to, options.exhaustive) =
+            ([None, Some(u64::MAX), Some(900)][case % 3], case % 7 == 0);
+        let query = random::query(&mut rng, 2);
+        (fetched(&plain, &query, &options).unwrap(), query, options)
+    });
+    let cases: Arc<[_]> = cases.collect();
+    for (number, disk) in disks(MEMORY_BYTES).enumerate() {
+        let snapshot = Arc::new(Snapshot::open_on(&disk, &built.folder).unwrap());
+        let run = |threads| {
+            let (snapshot, cases) = (snapshot.clone(), cases.clone());
+            let mut totals = Profile::default();
+            for case in 0..cases.len() {
+                let (snapshot, (expected, query, mut options)) =
+                    (snapshot.clone(), cases[case].clone());
+                options.threads = threads;
+                let (found, profile) = on(&executor, None, move || {
+                    Profile::of(|| fetched(&snapshot, &query, &options).unwrap())
+                });
+                assert_eq!(found, expected, "{:?} with {options:?}", cases[case].1);
+                (totals.threads, totals.reads) =
+                    (totals.threads.max(profile.threads), totals.reads + profile.reads);
+            }
+            totals
+        };
+        // Two at a time, so that one's pages are evicted while the other runs.
+        let (alone, shared) = std::thread::scope(|scope| {
+            let alone = scope.spawn(|| [run(Some(1)), run(None)]);
+            let shared = [run(Some(2)), run(Some(4))];
+            (alone.join().unwrap(), shared)
+        });
+        assert_eq!((alone[0].threads, alone[0].reads > 0), (1, number > 0));
+        assert!(shared[0].threads <= 2 && shared[0].threads.max(shared[1].threads) > 1);
+        on(&executor, None, move || drop(snapshot.search(&Query::All, &SearchOptions::top(1))));
+        assert!(disk.used_bytes() <= 2 * MEMORY_BYTES, "{} bytes are in use", disk.used_bytes());
+    }
+}
+
+#[test]
+fn a_scan_leaves_what_is_used_often_in_the_cache() {
+    let built = Built::new(random::mapping(), &documents(32, 6000, 300), usize::MAX);
+    let snapshot =
+        Snapshot::open_on(&BudgetedDisk::new(IoMode::Pread, 1 << 20).unwrap(), &built.folder)
+            .unwrap();
+    let docs = built.snapshot.search(&Query::All, &SearchOptions::top(6000)).unwrap().hits;
+    let search = || {
+        Profile::of(|| {
+            fetched(&snapshot, &Query::term("text", "w2"), &SearchOptions::top(10)).unwrap()
+        })
+        .1
+        .reads
+    };
+    let scan = |hits: &[nostos_engine::Hit]| {
+        hits.iter().for_each(|hit| drop(snapshot.source(hit.doc).unwrap()))
+    };
+    assert!(search() > 0);
+    docs[..1000].chunks(10).for_each(|hits| _ = (scan(hits), search()));
+    assert!(Profile::of(|| scan(&docs)).1.bytes > 3 << 20);
+    assert_eq!(search(), 0);
+}
+
+#[test]
+fn damage_is_found_on_every_way_of_reading() {
+    let built = Built::new(random::mapping(), &documents(33, 3000, 30), usize::MAX);
+    let (path, copy) = (built.folder.join("000001.seg"), built.folder.join("copy"));
+    let mut bytes = std::fs::read(&path).unwrap();
+    // The first pages hold sources.
+    bytes[5000] ^= 1;
+    std::fs::write(&copy, bytes).and_then(|()| std::fs::rename(&copy, &path)).unwrap();
+    for disk in disks(0) {
+        let snapshot = Snapshot::open_on(&disk, &built.folder).unwrap();
+        let hits = snapshot.search(&Query::All, &SearchOptions::top(3000)).unwrap().hits;
+        let outcome = hits.iter().try_for_each(|hit| snapshot.source(hit.doc).map(drop));
+        assert!(matches!(outcome, Err(Error::Damaged { path: named, .. }) if named == path));
+    }
+}
+
+#[test]
+fn a_search_ends_when_its_time_is_up_or_its_job_is_dropped() {
+    let (built, executor) = (Built::of_texts(&[("a", "cat".into())]), Executor::new(1).unwrap());
+    let snapshot = Arc::new(Snapshot::open(&built.folder).unwrap());
+    let search = move || snapshot.search(&Query::term("text", "cat"), &SearchOptions::top(1));
+    assert!(on(&executor, Some(Duration::from_secs(600)), search.clone()).is_ok());
+    assert!(matches!(on(&executor, Some(Duration::ZERO), search.clone()), Err(Error::TimedOut)));
+
+    let (sender, receiver) = channel();
+    let job = executor
+        .submit(None, move || while sender.send(search()).is_ok() && checkpoint().is_ok() {})
+        .unwrap();
+    assert!(receiver.recv().unwrap().is_ok());
+    drop(job);
+    assert!(receiver.iter().all(|outcome| matches!(outcome, Ok(_) | Err(Error::Cancelled))));
+}
+
+#[test]
+fn a_full_queue_refuses_jobs_and_a_panic_costs_no_worker() {
+    let (executor, (release, released), (start, started)) =
+        (Executor::new(1).unwrap(), channel::<()>(), channel());
+    let blocker = executor.submit(None, move || {
+        start.send(()).unwrap();
+        released.recv().unwrap_err();
+        std::panic::resume_unwind(Box::new(()));
+    });
+    started.recv().unwrap();
+    let jobs: Vec<_> = (0..1000).map(|_| executor.submit(None, || ())).collect();
+    assert!(jobs[..512].iter().all(Result::is_ok) && matches!(jobs[512], Err(Error::Busy(_))));
+    drop((release, blocker, jobs));
+    while executor.waiting() > 0 {
+        std::thread::yield_now();
+    }
+    assert_eq!(on(&executor, None, || 7), 7);
+}
