@@ -22,8 +22,8 @@
 mod analysis;
 mod bm25;
 mod build;
-mod date;
 mod cache;
+mod date;
 pub mod disk;
 mod document;
 mod encoding;
@@ -54,7 +54,7 @@ pub use index::{
     Action, Effect, Index, IndexOptions, IndexStats, Operation, Outcome, StoredDocument,
 };
 pub use kernels::InstructionSet;
-pub use mapping::{Field, FieldKind, Mapping};
+pub use mapping::{Field, FieldKind, Mapping, parse_duration};
 pub use number::Number;
 pub use query::{Bool, Operator, Query};
 pub use search::{Answer, Hit, SearchOptions, Total};

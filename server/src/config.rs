@@ -3,6 +3,9 @@
 use std::num::NonZero;
 use std::path::PathBuf;
 
+use nostos_engine::Executor;
+use nostos_engine::disk::{BudgetedDisk, IoMode};
+
 const EXAMPLE: &str = "\
 Example:
   idxtool build data/books books.jsonl
@@ -22,7 +25,53 @@ pub struct Config {
     #[arg(long, env = "NOSTOS_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:9200")]
     pub listen: String,
 
-    /// How many threads answer requests [default: one per core]
+    /// How many workers search [default: one per core]
     #[arg(long, env = "NOSTOS_THREADS", value_name = "N")]
     pub threads: Option<NonZero<u16>>,
+
+    /// The memory for segments, such as 512MB or 4GB [default: half of the machine's or container's]
+    #[arg(long, env = "NOSTOS_MEMORY", value_name = "SIZE", value_parser = size)]
+    pub memory: Option<u64>,
+
+    /// How segments are read: auto maps them while they fit the memory, and reads the rest with
+    /// io_uring, or with pread where that is forbidden
+    #[arg(long, env = "NOSTOS_IO", value_name = "auto|mmap|uring|pread", default_value = "auto", value_parser = io_mode)]
+    pub io: IoMode,
+}
+
+fn size(text: &str) -> Result<u64, String> {
+    parse_size::Config::new().with_binary().parse_size(text).map_err(|cause| cause.to_string())
+}
+
+fn io_mode(text: &str) -> Result<IoMode, &'static str> {
+    match text {
+        "auto" => Ok(IoMode::Auto),
+        "mmap" => Ok(IoMode::Mmap),
+        "uring" => Ok(IoMode::Uring),
+        "pread" => Ok(IoMode::Pread),
+        _ => Err("expected auto, mmap, uring or pread"),
+    }
+}
+
+impl Config {
+    /// The file system under the memory budget.
+    pub(crate) fn disk(&self) -> std::io::Result<BudgetedDisk> {
+        let memory = self.memory.unwrap_or_else(|| {
+            let mut system = sysinfo::System::new();
+            system.refresh_memory();
+            system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) / 2
+        });
+        let disk = BudgetedDisk::new(self.io, memory)?;
+        if let Some(cause) = disk.fallback_cause() {
+            tracing::warn!(
+                "io_uring is not available ({cause}); segments beyond the memory are read with pread"
+            );
+        }
+        Ok(disk)
+    }
+
+    pub(crate) fn executor(&self) -> std::io::Result<Executor> {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        Executor::new(self.threads.map_or_else(cores, |threads| threads.get().into()))
+    }
 }

@@ -31,8 +31,10 @@ pub fn run(config: Config) -> io::Result<()> {
     let limit = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
 
-    let catalog = Catalog::open(&config.data).map_err(about(config.data.display()))?;
-    let node = Arc::new(Node::new(catalog));
+    let mut options = nostos_engine::IndexOptions::default();
+    options.disk = Arc::new(config.disk()?);
+    let catalog = Catalog::open(&config.data, options).map_err(about(config.data.display()))?;
+    let node = Arc::new(Node::new(catalog, config.executor()?));
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     if let Some(threads) = config.threads {
         runtime.worker_threads(threads.get().into());

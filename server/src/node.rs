@@ -1,9 +1,10 @@
 //! What all requests share, and where their work runs.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use nostos_api::{Error, Reply, Result, Search};
-use nostos_engine::{Index, Snapshot};
+use nostos_engine::{Executor, Index, Snapshot};
 use tokio::sync::Semaphore;
 
 use crate::catalog::Catalog;
@@ -14,18 +15,22 @@ const BODY_BUDGET_BYTES: usize = 256 << 20;
 /// The most pieces of blocking work that run or wait.
 const MAX_BLOCKING: usize = 4096;
 
+/// How long a search may take, unless its request says otherwise.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
 pub(crate) struct Node {
     pub catalog: Catalog,
+    pub executor: Executor,
     /// One permit for each byte of a body.
     pub body_budget: Arc<Semaphore>,
     blocking: Arc<Semaphore>,
 }
 
 impl Node {
-    pub fn new(catalog: Catalog) -> Self {
+    pub fn new(catalog: Catalog, executor: Executor) -> Self {
         let [body_budget, blocking] =
             [BODY_BUDGET_BYTES, MAX_BLOCKING].map(Semaphore::new).map(Arc::new);
-        Self { catalog, body_budget, blocking }
+        Self { catalog, executor, body_budget, blocking }
     }
 
     /// The index of that name.
@@ -59,14 +64,28 @@ impl Node {
     }
 
     /// Runs a search and writes its reply. Every search comes through here.
-    ///
-    /// It runs on the connection's thread: most take less time than waking another.
     pub async fn search(
         &self,
         index: String,
         snapshot: Arc<Snapshot>,
         search: Search,
     ) -> Result<Reply> {
-        search.run(&index, &snapshot)
+        self.execute(search.timeout, move || search.run(&index, &snapshot)).await
+    }
+
+    /// Runs work that searches on the executor. It is cancelled if the result is dropped, as it is
+    /// when the client leaves.
+    pub async fn execute<T: Send + 'static>(
+        &self,
+        timeout: Option<Duration>,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (sender, receiver) = tokio::sync::oneshot::channel();
+        let _job = self
+            .executor
+            .submit(timeout.or(Some(DEFAULT_TIMEOUT)), move || drop(sender.send(work())))?;
+        receiver
+            .await
+            .map_err(|_| Error::new(500, "exception", "the search failed unexpectedly"))?
     }
 }

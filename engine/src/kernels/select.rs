@@ -5,14 +5,14 @@ use super::{filled, sixteen_at};
 
 const MAX_BISECTIONS: usize = 14;
 
-/// How many `values` are `least` or more. All are below 2^31.
+/// How many `values` are `least` or more. They are whole vectors, and below 2^31.
 #[inline(always)]
-pub(super) fn count_at_least<V: Vector>(values: &[u32], least: u32) -> usize {
-    let ((vectors, rest), mut count) = (values.as_chunks(), 0);
-    for vector in vectors {
+fn count_at_least<V: Vector>(values: &[u32], least: u32) -> usize {
+    let mut count = 0;
+    for vector in values.as_chunks().0 {
         count += V::load(vector).at_least(V::splat(least)).count_ones() as usize;
     }
-    count + rest.iter().filter(|&&value| value >= least).count()
+    count
 }
 
 /// Keeps the best `wanted` scores of `floor` or more, with their documents, and maybe a few more.

@@ -122,7 +122,6 @@ kernels! {
     count::count_bitmaps(first: &DocSet, all: &[DocSet], none: &[DocSet]) -> u32;
     count::count_common(lead: &DocSet, other: &DocSet) -> u32;
     count::unite(bitmaps: &[DocSet], cells: u16, out: &mut Bitmap) -> ();
-    select::count_at_least(values: &[u32], least: u32) -> usize;
     select::cut(scores: &mut Vec<u32>, docs: &mut Vec<u32>, wanted: usize, floor: u32) -> u32;
     select::nth_largest_byte(bytes: &[[u8; 64]], nth: usize, low: u8, high: u8) -> u8;
 }

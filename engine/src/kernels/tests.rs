@@ -122,10 +122,7 @@ impl Trace<'_> {
             );
             self.note("score", &[&scores[..], &docs].concat());
             let floor = kernels.cut(&mut scores, &mut docs, 10, 0);
-            self.note(
-                "cut",
-                &[&docs[..], &[floor, kernels.count_at_least(&scores, floor) as u32]].concat(),
-            );
+            self.note("cut", &[&docs[..], &[floor]].concat());
         }
         let mut sums = CellSums::default();
         kernels.sum_cells(&[bound, bound], container.set.cells, &mut sums);

@@ -14,6 +14,8 @@ mod template;
 #[cfg(test)]
 mod tests;
 
+pub use settings::parse_duration;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 

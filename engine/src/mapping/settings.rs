@@ -113,7 +113,7 @@ impl Settings {
                 }
             }
             ["refresh_interval"] if text == "-1" => self.refresh_interval = None,
-            ["refresh_interval"] => match duration(&text) {
+            ["refresh_interval"] => match parse_duration(&text) {
                 Some(interval) => self.refresh_interval = Some(interval),
                 None => return wrong(place, "a time such as \"500ms\" or \"30s\", or -1", value),
             },
@@ -145,8 +145,8 @@ fn flatten(name: &str, value: &Value, flat: &mut BTreeMap<String, Value>) -> Res
     }
 }
 
-/// Reads a time in Elasticsearch's units.
-fn duration(text: &str) -> Option<Duration> {
+/// Reads a time in Elasticsearch's units, such as `500ms` or `2m`.
+pub fn parse_duration(text: &str) -> Option<Duration> {
     let unit = text.trim_start_matches(|c: char| c.is_ascii_digit());
     let count = text.strip_suffix(unit)?.parse().ok()?;
     let unit = match unit {

@@ -101,6 +101,7 @@ impl From<EngineError> for Error {
             EngineError::Conflict(_) => (409, "version_conflict_engine_exception"),
             EngineError::DocumentMissing(_) => (404, "document_missing_exception"),
             EngineError::Busy(_) => return Self::busy(error.to_string()),
+            EngineError::TimedOut => (504, "timeout_exception"),
             EngineError::Closed | EngineError::Cancelled => (503, "index_closed_exception"),
             EngineError::Stopped(_) => (503, "cluster_block_exception"),
             // Elasticsearch answers so too, and its clients then try again.

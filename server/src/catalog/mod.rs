@@ -29,6 +29,7 @@ pub(crate) struct Catalog {
     path: PathBuf,
     /// The folder, locked against other daemons.
     folder: File,
+    options: IndexOptions,
     open: RwLock<HashMap<String, Entry>>,
     /// Whoever opens, creates or deletes an index holds the turn that its name hashes to.
     turns: [Mutex<()>; 64],
@@ -44,7 +45,7 @@ struct Entry {
 }
 
 impl Catalog {
-    pub fn open(path: &Path) -> io::Result<Self> {
+    pub fn open(path: &Path, options: IndexOptions) -> io::Result<Self> {
         fs::create_dir_all(path)?;
         // A new folder has to outlast a power cut, or the writes in it would not. One that may not
         // be opened is not ours, and so not new.
@@ -64,7 +65,7 @@ impl Catalog {
         }
         let (open, hasher, is_closed) = Default::default();
         let turns = std::array::from_fn(|_| Mutex::new(()));
-        Ok(Self { path: path.to_owned(), folder, open, turns, hasher, is_closed })
+        Ok(Self { path: path.to_owned(), folder, options, open, turns, hasher, is_closed })
     }
 
     /// The index, if it is open and no one has replaced its folder. This does not block.
@@ -139,7 +140,7 @@ impl Catalog {
             return Ok(index);
         }
         self.forget(name);
-        self.keep(name, Index::open(self.path.join(name), IndexOptions::default()))
+        self.keep(name, Index::open(self.path.join(name), self.options.clone()))
     }
 
     fn make(&self, name: &str, mapping: Mapping, _turn: &MutexGuard<()>) -> Result<Arc<Index>> {
@@ -156,7 +157,7 @@ impl Catalog {
                 "{MAX_INDEXES} indexes are open, which is the limit"
             )));
         }
-        let index = self.keep(name, Index::create(path, mapping, IndexOptions::default()))?;
+        let index = self.keep(name, Index::create(path, mapping, self.options.clone()))?;
         tracing::info!(index = name, "created");
         Ok(index)
     }

@@ -28,6 +28,7 @@ impl Page {
         reply: &mut Reply,
     ) -> Result<()> {
         let hits = answer.hits.get(self.from..).unwrap_or_default();
+        snapshot.prefetch(hits.iter().map(|hit| hit.doc), !self.source.is_off)?;
         reply.body.reserve(hits.len() * HIT_BYTES);
         self.write_total(answer.total, reply.raw("{"));
         reply.comma().raw(r#""max_score":"#).value(&answer.hits.first().map(|best| best.score));

@@ -1,8 +1,9 @@
 //! `_search` and `_count`.
 
 mod hits;
+mod profile;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use nostos_engine::{Answer, Mapping, Query, SearchOptions, Snapshot, Total};
 
@@ -17,7 +18,7 @@ pub const MAX_WINDOW: usize = 10_000;
 const DEFAULT_COUNT: u64 = 10_000;
 
 /// Parameters that change no answer, as every answer is complete and uses index-wide statistics.
-const HARMLESS_PARAMS: [&str; 12] = [
+const HARMLESS_PARAMS: [&str; 11] = [
     "allow_no_indices",
     "allow_partial_search_results",
     "batched_reduce_size",
@@ -28,12 +29,11 @@ const HARMLESS_PARAMS: [&str; 12] = [
     "preference",
     "request_cache",
     "search_type",
-    "timeout",
     "typed_keys",
 ];
-const HARMLESS_MEMBERS: [&str; 3] = ["stats", "timeout", "track_scores"];
-const HARMLESS_DEFAULTS: [(&str, &str); 3] =
-    [("explain", "false"), ("ignore_unavailable", "false"), ("profile", "false")];
+const HARMLESS_MEMBERS: [&str; 2] = ["stats", "track_scores"];
+const HARMLESS_DEFAULTS: [(&str, &str); 2] =
+    [("explain", "false"), ("ignore_unavailable", "false")];
 
 /// A request to search: what the engine is to find, and how the reply is to show it.
 #[derive(Debug)]
@@ -42,6 +42,9 @@ pub struct Search {
     pub query: Query,
     /// What to find out.
     pub options: SearchOptions,
+    /// How long it may take, waiting included.
+    pub timeout: Option<Duration>,
+    is_profiled: bool,
     form: Form,
     started: Instant,
 }
@@ -71,18 +74,21 @@ impl Search {
         let mut options = SearchOptions::top(if size == 0 { 0 } else { from + size });
         let mut flag = |name| option(name).map_or(Ok(false), |json| json.flag());
         options.exhaustive = flag("exhaustive")?;
+        let is_profiled = flag("profile")?;
         let (has_version, has_seq_no) = (flag("version")?, flag("seq_no_primary_term")?);
         options.count_up_to = match option("track_total_hits") {
             Some(json) => count_limit(&json)?,
             None => Some(DEFAULT_COUNT),
         };
+        options.threads = option("threads").map(|json| profile::threads(&json)).transpose()?;
+        let timeout = option("timeout").map(|json| profile::timeout(&json)).transpose()?.flatten();
         // A bare number could not say that it is only a lower bound.
         if is_total_plain {
             options.count_up_to = options.count_up_to.and(Some(u64::MAX));
         }
         finish(params, body)?;
         let form = Form::Hits(hits::Page { from, source, has_version, has_seq_no, is_total_plain });
-        Ok(Self { query, options, form, started })
+        Ok(Self { query, options, timeout, is_profiled, form, started })
     }
 
     /// Reads a request to `_count`.
@@ -91,12 +97,20 @@ impl Search {
             (Instant::now(), params.object(), Object::body(body)?);
         let query = query::of_request(mapping, &mut params, &mut body)?;
         finish(params, body)?;
-        Ok(Self { query, options: SearchOptions::top(0).counted(), form: Form::Count, started })
+        Ok(Self {
+            query,
+            options: SearchOptions::top(0).counted(),
+            timeout: None,
+            is_profiled: false,
+            form: Form::Count,
+            started,
+        })
     }
 
     /// Searches the index named `index` on this thread, and writes the reply.
     pub fn run(&self, index: &str, snapshot: &Snapshot) -> Result<Reply> {
-        self.reply(index, snapshot, &snapshot.search(&self.query, &self.options)?)
+        let run = || self.reply(index, snapshot, &snapshot.search(&self.query, &self.options)?);
+        if self.is_profiled { profile::with_profile(run) } else { run() }
     }
 
     /// Writes the reply, given the engine's answer.
