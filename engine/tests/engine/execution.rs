@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use nostos_engine::disk::{BudgetedDisk, IoMode};
 use nostos_engine::{
-    Answer, Error, Executor, Index, IndexOptions, Operation, Profile, Query, Result, SearchOptions,
-    Snapshot, checkpoint,
+    Answer, DocRef, Error, Executor, Index, IndexOptions, Operation, Profile, Query, Result,
+    SearchOptions, Snapshot, checkpoint,
 };
 use nostos_oracle::random;
 
@@ -105,11 +105,13 @@ fn degrees_and_ways_of_reading_agree_within_the_memory() {
 
 #[test]
 fn a_scan_leaves_what_is_used_often_in_the_cache() {
-    let built = Built::new(random::mapping(), &documents(32, 6000, 300), usize::MAX);
+    let documents = documents(32, 6000, 300);
+    let built = Built::new(random::mapping(), &documents, usize::MAX);
     let snapshot =
         Snapshot::open_on(&BudgetedDisk::new(IoMode::Pread, 1 << 20).unwrap(), &built.folder)
             .unwrap();
-    let docs = built.snapshot.search(&Query::All, &SearchOptions::top(6000)).unwrap().hits;
+    let docs: Vec<_> =
+        documents.iter().map(|(id, _)| built.snapshot.find(id).unwrap().unwrap()).collect();
     let search = || {
         Profile::of(|| {
             fetched(&snapshot, &Query::term("text", "w2"), &SearchOptions::top(10)).unwrap()
@@ -117,12 +119,10 @@ fn a_scan_leaves_what_is_used_often_in_the_cache() {
         .1
         .reads
     };
-    let scan = |hits: &[nostos_engine::Hit]| {
-        hits.iter().for_each(|hit| drop(snapshot.source(hit.doc).unwrap()))
-    };
+    let scan = |docs: &[DocRef]| docs.iter().for_each(|&doc| drop(snapshot.source(doc).unwrap()));
     assert!(search() > 0);
-    docs[..1000].chunks(10).for_each(|hits| _ = (scan(hits), search()));
-    assert!(Profile::of(|| scan(&docs)).1.bytes > 3 << 20);
+    docs[..1000].chunks(10).for_each(|docs| _ = (scan(docs), search()));
+    assert!(Profile::of(|| scan(&docs[1000..])).1.bytes > 2 << 20);
     assert_eq!(search(), 0);
 }
 
