@@ -8,7 +8,7 @@ import argparse
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from suite import building, files, latency, searching, writing
+from suite import beyond_memory, building, files, latency, parallelism, searching, writing
 from suite.process import run
 from suite.work import BENCHES, MIX_DOCUMENTS, PEERS, Work
 
@@ -22,6 +22,10 @@ PARTS: dict[str, Callable[[Work], None]] = {
     "build": building.build_part,
     "answers": searching.answers_part,
     "scale": building.scale_part,
+    "parallelism": parallelism.parallelism_part,
+    "rank": parallelism.rank_part,
+    "cold": beyond_memory.cold_part,
+    "warm": beyond_memory.warm_part,
     "tables": files.tables_part,
     "pages": files.pages_part,
     "memory": files.memory_part,
@@ -29,6 +33,7 @@ PARTS: dict[str, Callable[[Work], None]] = {
     "bulk": writing.bulk_part,
     "writers": writing.writers_part,
     "churn": writing.churn_part,
+    "resident": beyond_memory.resident_part,
     "refresh": latency.refresh_part,
     "load": latency.load_part,
     "restart": latency.restart_part,

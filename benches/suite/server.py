@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -49,7 +49,9 @@ def connect(process: subprocess.Popen[bytes], port: int, log: Path) -> Connectio
 
 
 @contextmanager
-def serving(work: Work, data: Path, engine: str = "nostos") -> Iterator[Server]:
+def serving(
+    work: Work, data: Path, engine: str = "nostos", options: Sequence[str] = ()
+) -> Iterator[Server]:
     """Starts a server on the folder `data`, and stops it cleanly at the end."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -59,7 +61,7 @@ def serving(work: Work, data: Path, engine: str = "nostos") -> Iterator[Server]:
     }
     log = data.with_suffix(".log")
     with log.open("wb") as output:
-        process = subprocess.Popen(commands[engine], stdout=output, stderr=output)
+        process = subprocess.Popen([*commands[engine], *options], stdout=output, stderr=output)
     try:
         with connect(process, port, log) as connection:
             yield Server(process, port, connection)

@@ -41,6 +41,7 @@ mod query;
 mod search;
 mod segment;
 mod snapshot;
+mod static_rank;
 mod strings;
 
 pub use analysis::{Analyzer, Chain, MAX_TERM_BYTES, Tokens};
@@ -61,6 +62,7 @@ pub use search::{Answer, Hit, SearchOptions, Total};
 pub use snapshot::{
     CommonTerm, Description, DocRef, FieldDescription, Posting, SegmentDescription, Sizes, Snapshot,
 };
+pub use static_rank::StaticRank;
 
 /// The version of the files that this release writes and reads.
 pub const FORMAT_VERSION: u32 = 1;

@@ -35,22 +35,12 @@ pub struct Config {
 
     /// How segments are read: auto maps them while they fit the memory, and reads the rest with
     /// io_uring, or with pread where that is forbidden
-    #[arg(long, env = "NOSTOS_IO", value_name = "auto|mmap|uring|pread", default_value = "auto", value_parser = io_mode)]
+    #[arg(long, env = "NOSTOS_IO", value_name = "auto|mmap|uring|pread", default_value = "auto")]
     pub io: IoMode,
 }
 
 fn size(text: &str) -> Result<u64, String> {
     parse_size::Config::new().with_binary().parse_size(text).map_err(|cause| cause.to_string())
-}
-
-fn io_mode(text: &str) -> Result<IoMode, &'static str> {
-    match text {
-        "auto" => Ok(IoMode::Auto),
-        "mmap" => Ok(IoMode::Mmap),
-        "uring" => Ok(IoMode::Uring),
-        "pread" => Ok(IoMode::Pread),
-        _ => Err("expected auto, mmap, uring or pread"),
-    }
 }
 
 impl Config {

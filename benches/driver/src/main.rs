@@ -7,6 +7,8 @@ mod serve;
 
 use std::process::ExitCode;
 
+use nostos_engine::disk::SystemDisk;
+
 #[global_allocator]
 static ALLOCATOR: snmalloc_rs::SnMalloc = snmalloc_rs::SnMalloc;
 
@@ -17,9 +19,10 @@ fn main() -> ExitCode {
     let result = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["index", corpus, folder] => index::index(corpus, folder),
         ["index", corpus, folder, "--fragments", docs] => index::fragments(corpus, folder, docs),
-        ["serve", folder] => serve::serve(folder),
+        ["serve", folder] => serve::serve(&SystemDisk, folder),
+["serve", folder, io, memory] => serve::budgeted(io, memory).and_then(|disk| serve::serve(&disk, folder)),
         _ => {
-            Err("usage: race-driver index CORPUS DIR [--fragments SEGMENT_DOCS] | serve DIR".into())
+            Err("usage: race-driver index CORPUS DIR [--fragments SEGMENT_DOCS] | serve DIR [IO MEMORY]".into())
         }
     };
     result

@@ -2,13 +2,19 @@
 
 use std::io::{self, BufRead, Write};
 
+use nostos_engine::disk::{BudgetedDisk, Disk};
 use nostos_engine::{Query, SearchOptions, Snapshot, Total};
 
 use crate::Result;
 
+/// The disk that `nostosd --io IO --memory BYTES` has.
+pub fn budgeted(io: &str, bytes: &str) -> Result<BudgetedDisk> {
+    Ok(BudgetedDisk::new(io.parse()?, bytes.parse()?)?)
+}
+
 /// Answers each line of standard input with one line, until the input ends.
-pub fn serve(folder: &str) -> Result<()> {
-    let snapshot = Snapshot::open(folder)?;
+pub fn serve(disk: &dyn Disk, folder: &str) -> Result<()> {
+    let snapshot = Snapshot::open_on(disk, folder.as_ref())?;
     let (mut input, mut output) = (io::stdin().lock(), io::stdout().lock());
     let (mut line, mut reply) = (String::new(), Vec::new());
     while input.read_line(&mut line)? > 0 {

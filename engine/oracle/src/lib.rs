@@ -22,6 +22,8 @@ pub struct Oracle {
     mapping: Mapping,
     /// Every document ever put. The id of one that is gone is `None`.
     ids: Vec<Option<String>>,
+    /// What the static rank adds to each.
+    gains: Vec<f32>,
     live: HashMap<String, usize>,
     fields: HashMap<String, FieldTokens>,
 }
@@ -47,7 +49,13 @@ struct Leaf {
 impl Oracle {
     /// An empty index.
     pub fn new(mapping: Mapping) -> Self {
-        Self { mapping, ids: Vec::new(), live: HashMap::new(), fields: HashMap::new() }
+        Self {
+            mapping,
+            ids: Vec::new(),
+            gains: Vec::new(),
+            live: HashMap::new(),
+            fields: HashMap::new(),
+        }
     }
 
     /// Adds or replaces a document, which has to be valid.
@@ -57,6 +65,14 @@ impl Oracle {
         self.delete(id);
         let doc = self.ids.len();
         self.ids.push(Some(id.to_owned()));
+        self.gains.push(self.mapping.static_rank().map_or(0.0, |rank| {
+            let values =
+                self.mapping.numbers(&document).into_iter().filter(|value| value.0 == rank.field);
+            values
+                .map(|value| value.1)
+                .min()
+                .map_or(0.0, |value| rank.weight * value.as_f64().max(0.0) as f32)
+        }));
         self.live.insert(id.to_owned(), doc);
         let (mut next_positions, mut tokens) = (HashMap::new(), Tokens::default());
         for (name, options, text) in self.mapping.values(&document) {
@@ -93,11 +109,9 @@ impl Oracle {
         let total: f64 = leaves.iter().map(|leaf| f64::from(leaf.weight)).sum();
         let unit = 2_f64.powi(total.max(1e-18).log2().floor() as i32 + 1 - 48);
         let sums = self.sum(query, unit, &mut leaves.into_iter());
-        let matches = self
-            .ids
-            .iter()
-            .zip(sums)
-            .filter_map(|(id, sum)| Some((id.as_deref()?, (sum? as f64 * unit) as f32)));
+        let matches = self.ids.iter().zip(sums).zip(&self.gains).filter_map(|((id, sum), gain)| {
+            Some((id.as_deref()?, (sum? as f64 * unit) as f32 + gain))
+        });
         let (mut hits, order) =
             (matches.collect::<Vec<_>>(), |a: &(&str, f32), b: &(&str, f32)| {
                 b.1.total_cmp(&a.1).then_with(|| a.0.cmp(b.0))

@@ -111,7 +111,8 @@ impl IndexBuilder {
         let inputs: Vec<_> = segments.iter().map(|segment| (segment, &none)).collect();
         let (path, file) = self.create_part()?;
         let mut checkpoint = |done| if progress(done) { Ok(()) } else { Err(Error::Cancelled) };
-        merge(&inputs, file, self.options.threads, &mut checkpoint)?;
+        let static_rank = self.mapping.lock().static_rank().cloned();
+        merge(&inputs, static_rank.as_ref(), file, self.options.threads, &mut checkpoint)?;
         parts.iter().try_for_each(|path| disk.remove(path).map_err(Error::io(path)))?;
         Ok(path)
     }

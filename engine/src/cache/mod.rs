@@ -12,6 +12,7 @@ mod region;
 
 use std::io;
 use std::path::Path;
+use std::str::FromStr;
 use std::sync::Arc;
 
 pub(crate) use reads::{Deferred, Traffic, in_scope, patiently, scope, traffic};
@@ -36,6 +37,20 @@ pub enum IoMode {
     Uring,
     /// Reads all segments into the cache, with `pread`.
     Pread,
+}
+
+impl FromStr for IoMode {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        match name {
+            "auto" => Ok(Self::Auto),
+            "mmap" => Ok(Self::Mmap),
+            "uring" => Ok(Self::Uring),
+            "pread" => Ok(Self::Pread),
+            _ => Err("expected auto, mmap, uring or pread"),
+        }
+    }
 }
 
 /// The real file system, with one memory budget for all segments that are opened through it.

@@ -128,6 +128,7 @@ impl Store {
     fn merge(&self, mut inputs: Vec<Part>, threads: usize, progress: Progress) -> Result<()> {
         let (number, on_disk) = (self.next_file.fetch_add(1, Relaxed), inputs[0].on_disk);
         let path = self.segment_path(number);
+        let static_rank = self.published.lock().snapshot.mapping().static_rank().cloned();
         let mut write = |inputs: &[Part]| {
             let file = match on_disk {
                 true => PageWriter::create(self.disk(), &path)?,
@@ -136,7 +137,7 @@ impl Store {
             let segments: Vec<_> =
                 inputs.iter().map(|part| (&*part.segment, &*part.deletions)).collect();
             let mut checkpoint = |done| if progress(done) { Ok(()) } else { Err(Error::Cancelled) };
-            let sealed = merge(&segments, file, threads, &mut checkpoint)?;
+            let sealed = merge(&segments, static_rank.as_ref(), file, threads, &mut checkpoint)?;
             if on_disk {
                 self.disk().sync(&path).map_err(Error::io(&path))?;
             }

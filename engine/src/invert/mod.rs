@@ -13,11 +13,9 @@ use foldhash::HashMap;
 
 use crate::bm25::length_byte;
 use crate::mapping::Indexed;
-use crate::segment::{
-    Attribute, Numbered, PageWriter, Sealed, Segment, SegmentWriter, order_by_byte,
-};
+use crate::segment::{Attribute, Numbered, OrderKey, PageWriter, Sealed, Segment, SegmentWriter};
 use crate::strings::Strings;
-use crate::{Document, Field, Mapping, Result, Tokens};
+use crate::{Document, Field, Mapping, Result, StaticRank, Tokens};
 use field::FieldTokens;
 
 /// The address of a document that a later one replaced.
@@ -49,6 +47,7 @@ pub(crate) struct Inverter {
     field_numbers: HashMap<String, usize>,
     /// Until the documents are placed, an address is their number of arrival.
     numbers: HashMap<String, Vec<Numbered>>,
+    static_rank: Option<StaticRank>,
     tokens: Tokens,
     /// What the fields hold, and the most that inverting one of them will take.
     field_bytes: usize,
@@ -67,6 +66,7 @@ impl Inverter {
             field_numbers,
             numbers,
             tokens,
+            static_rank: None,
             field_bytes: 0,
             finish_bytes: 0,
         }
@@ -100,6 +100,9 @@ impl Inverter {
             false => 0,
         };
         let doc = self.len() as u32;
+        if doc == 0 {
+            self.static_rank = mapping.static_rank().cloned();
+        }
         self.ids.push(id.as_bytes());
         self.attributes.push([stamp.sequence, stamp.version, slot]);
         mapping.index(document, |name, indexed| match indexed {
@@ -132,7 +135,9 @@ impl Inverter {
     }
 
     pub fn finish(self) -> Result<Sealed> {
-        let Self { mut writer, ids, attributes, fields, field_numbers, numbers, .. } = self;
+        let Self {
+            mut writer, ids, attributes, fields, field_numbers, numbers, static_rank, ..
+        } = self;
         let sorted = ids.sorted();
         let same_id = sorted.chunk_by(|&a, &b| ids.get(a as usize) == ids.get(b as usize));
         let sequence = |&&doc: &&u32| attributes[doc as usize][Attribute::Sequence as usize];
@@ -145,12 +150,18 @@ impl Inverter {
         }
         drop((ids, sorted));
 
-        let mut keys = vec![0; attributes.len()];
+        let mut keys = vec![OrderKey::default(); attributes.len()];
         for (doc, tokens) in fields.iter().flat_map(FieldTokens::scored_lengths) {
-            keys[doc] = length_byte(tokens).max(keys[doc]);
+            keys[doc].length_byte = length_byte(tokens).max(keys[doc].length_byte);
+        }
+        if let Some(rank) = static_rank {
+            for value in numbers.get(&rank.field).into_iter().flatten() {
+                let key = &mut keys[value.address() as usize];
+                key.tier = rank.tier(value.number()).max(key.tier);
+            }
         }
         let mut place = writer.layout.placer();
-        for doc in order_by_byte(&keys).into_iter().map(|doc| doc as usize) {
+        for doc in OrderKey::sorted(&keys).into_iter().map(|doc| doc as usize) {
             if addresses[doc] != REPLACED {
                 addresses[doc] = place(keys[doc]);
             }

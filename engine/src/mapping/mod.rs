@@ -128,6 +128,11 @@ impl Mapping {
         self.settings.refresh_interval
     }
 
+    /// What is added to each document's scores, if anything.
+    pub fn static_rank(&self) -> Option<&crate::StaticRank> {
+        self.settings.static_rank.as_ref()
+    }
+
     /// Declares `name` as a keyword field, unless it is mapped.
     pub fn declare_keyword(&mut self, name: &str) {
         if !self.fields.contains_key(name) && !self.objects.contains(name) {

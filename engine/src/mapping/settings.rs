@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::parse::{analyzer, invalid, object, plain_text, unsupported, wrong};
 use super::{Field, FieldKind};
-use crate::{Analyzer, Result};
+use crate::{Analyzer, Error, Result, StaticRank};
 
 /// The largest `k1`. Term frequency hardly saturates long before it.
 const MAX_K1: f32 = 1000.0;
@@ -18,6 +18,8 @@ pub(super) struct Settings {
     /// Every setting as it was given, by its dotted name without `index.`.
     pub given: BTreeMap<String, Value>,
     pub refresh_interval: Option<Duration>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub static_rank: Option<StaticRank>,
     analyzer: Analyzer,
     search_analyzer: Option<Analyzer>,
     similarities: BTreeMap<String, Bm25>,
@@ -39,6 +41,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             given: BTreeMap::new(),
+            static_rank: None,
             refresh_interval: Some(Duration::from_secs(1)),
             analyzer: Analyzer::default(),
             search_analyzer: None,
@@ -56,6 +59,11 @@ impl Settings {
         let mut settings = Self::default();
         for (name, value) in &given {
             settings.apply(name, value)?;
+        }
+        if settings.static_rank.as_ref().is_some_and(|rank| rank.field.is_empty()) {
+            return Err(Error::InvalidMapping(
+                "setting \"index.static_rank\" needs a \"field\"".to_owned(),
+            ));
         }
         Ok(Self { given, ..settings })
     }
@@ -85,6 +93,10 @@ impl Settings {
         self.similarities.get(name).copied().or(built_in)
     }
 
+    fn rank(&mut self) -> &mut StaticRank {
+        self.static_rank.get_or_insert(StaticRank { field: String::new(), weight: 1.0 })
+    }
+
     fn apply(&mut self, name: &str, value: &Value) -> Result<()> {
         let place = &format!("setting \"index.{name}\"");
         let text = plain_text(value);
@@ -112,6 +124,9 @@ impl Settings {
                     _ => return unsupported(place),
                 }
             }
+            ["static_rank", "field"] if value.is_string() => self.rank().field = text.to_string(),
+            ["static_rank", "field"] => return wrong(place, "a field's name", value),
+            ["static_rank", "weight"] => self.rank().weight = number(1e9)?,
             ["refresh_interval"] if text == "-1" => self.refresh_interval = None,
             ["refresh_interval"] => match parse_duration(&text) {
                 Some(interval) => self.refresh_interval = Some(interval),

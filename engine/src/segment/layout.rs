@@ -42,14 +42,16 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    /// Places the next document, given the length byte of its longest field, and returns its
-    /// address. Documents come in the order of that byte, which is theirs whatever segment they
-    /// are in, so a merge keeps the order of each input.
-    pub fn placer(&mut self) -> impl FnMut(u8) -> u32 {
-        let (mut band, mut tokens) = (0, 0);
-        move |length_byte| {
-            let length = byte_length(length_byte);
-            let old_band = std::mem::replace(&mut band, BANDS.partition_point(|&top| top < length));
+    /// Places the next document, and returns its address. Documents come in the order of their
+    /// keys, which are theirs whatever segment they are in, so a merge keeps the order of each input.
+    pub fn placer(&mut self) -> impl FnMut(OrderKey) -> u32 {
+        let (mut band, mut tokens) = ((0, 0), 0);
+        move |key| {
+            let length = byte_length(key.length_byte);
+            let old_band = std::mem::replace(
+                &mut band,
+                (key.tier, BANDS.partition_point(|&top| top < length)),
+            );
             let fits = self.chunks.last().is_some_and(|chunk| {
                 let enough = if band == old_band { CHUNK_DOCS } else { MIN_BAND_DOCS };
                 chunk.docs < enough && tokens < MAX_CHUNK_TOKENS
@@ -102,15 +104,30 @@ impl Layout {
     }
 }
 
-/// The indexes of `keys` in the order of their bytes. Equal ones keep their order.
-pub(crate) fn order_by_byte(keys: &[u8]) -> Vec<u32> {
-    let mut next = [0; 257];
-    keys.iter().for_each(|&key| next[usize::from(key) + 1] += 1);
-    (1..next.len()).for_each(|key| next[key] += next[key - 1]);
-    let mut order = vec![0; keys.len()];
-    for (&key, index) in keys.iter().zip(0..) {
-        order[next[usize::from(key)]] = index;
-        next[usize::from(key)] += 1;
+/// What orders the documents of a segment: higher tiers of static rank first, then shorter ones.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct OrderKey {
+    pub tier: u8,
+    /// That of its longest field.
+    pub length_byte: u8,
+}
+
+impl OrderKey {
+    pub fn place(self) -> usize {
+        usize::from(!self.tier) << 8 | usize::from(self.length_byte)
     }
-    order
+
+    /// The indexes of `keys` in their order. Equal ones keep theirs.
+    pub fn sorted(keys: &[Self]) -> Vec<u32> {
+        let first = keys.iter().map(|key| key.place()).min().unwrap_or(0);
+        let mut next = vec![0; (1 << 16) + 1 - first];
+        keys.iter().for_each(|key| next[key.place() - first + 1] += 1);
+        (1..next.len()).for_each(|place| next[place] += next[place - 1]);
+        let mut order = vec![0; keys.len()];
+        for (key, index) in keys.iter().zip(0..) {
+            order[next[key.place() - first]] = index;
+            next[key.place() - first] += 1;
+        }
+        order
+    }
 }

@@ -17,12 +17,12 @@ use std::path::Path;
 
 pub(crate) use deletions::{DeletedDocs, Deletions};
 pub(crate) use dictionary::{Cursor, Dictionary, union};
-pub(crate) use layout::{CELL_DOCS, CHUNK_CELLS, CHUNK_DOCS, Chunk, MAX_CHUNKS, order_by_byte};
+pub(crate) use layout::{CELL_DOCS, CHUNK_CELLS, CHUNK_DOCS, Chunk, MAX_CHUNKS, OrderKey};
 pub(crate) use lengths::{ChunkLengths, Length, scored_byte};
 pub(crate) use merge::merge;
 pub(crate) use pages::{Extent, PageWriter, PagedFile, Sealed};
 pub(crate) use postings::{Containers, Occurrence, Shelf, TermEncoder, TermEntry};
-pub(crate) use values::{Numbered, ValueColumn};
+pub(crate) use values::{ChunkValues, Numbered, Numbers, ValueColumn};
 pub(crate) use writer::SegmentWriter;
 
 use crate::Result;

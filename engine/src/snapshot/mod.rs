@@ -5,6 +5,7 @@
 mod describe;
 mod documents;
 mod field;
+mod gains;
 
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -30,6 +31,7 @@ pub struct Snapshot {
     pub(crate) parts: Vec<Part>,
     pub(crate) chunks: Vec<ChunkView>,
     fields: HashMap<String, OnceLock<FieldView>>,
+    largest_gains: OnceLock<Vec<f32>>,
 }
 
 /// A segment in a snapshot.
@@ -91,7 +93,7 @@ impl Snapshot {
             first_doc += len;
         }
         let fields = mapping.fields().map(|(name, _)| (name.to_owned(), OnceLock::new())).collect();
-        Ok(Self { mapping, parts, chunks, fields })
+        Ok(Self { mapping, parts, chunks, fields, largest_gains: OnceLock::new() })
     }
 
     /// Prepares the fields that were searched in `earlier`, so that no query has to.

@@ -1,6 +1,6 @@
 //! Answers are the oracle's, with every set of kernels.
 
-use nostos_engine::{Bool, Error, Mapping, Query, SearchOptions};
+use nostos_engine::{Bool, Error, Mapping, Profile, Query, SearchOptions};
 use nostos_oracle::random;
 use serde_json::json;
 
@@ -137,5 +137,24 @@ fn queries_past_the_limits_are_refused() {
             built.snapshot.search(&query, &SearchOptions::top(1)),
             Err(Error::InvalidQuery(_))
         ));
+    }
+}
+
+#[test]
+fn a_static_rank_is_added_exactly_and_spares_postings() {
+    let mut rng = fastrand::Rng::with_seed(22);
+    let mut documents = documents(22, 20_000, 12);
+    for (_, source) in documents.iter_mut().filter(|_| rng.u8(..) > 9).collect::<Vec<_>>() {
+        let rank = [json!(rng.i32(-2..4)), json!(9.0 * rng.f64().powi(4)), json!([7, rng.u8(..3)])];
+        *source = format!(r#"{{"rank": {}, {}"#, rank[rng.usize(..3)], &source[1..]);
+    }
+    for weight in [0.0, 0.3, 4.0] {
+        let body = json!({"settings": {"static_rank": {"field": "rank", "weight": weight}}});
+        let built = Built::new(Mapping::parse(&body).unwrap(), &documents, 4 << 20);
+        check_random_queries(&built, 22, 60);
+        let query = Query::search_box(built.snapshot.mapping(), "w1 w2");
+        let (_, profile) = Profile::of(|| built.hits(&query, 10));
+        // A high weight ends the search after the first chunk or two, which have 2,048 documents.
+        assert!(weight < 4.0 || profile.postings < 5000, "{profile:?}");
     }
 }

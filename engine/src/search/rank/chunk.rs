@@ -92,7 +92,7 @@ impl<'p, 'a> Ranker<'p, 'a> {
         }
         pass.optional.iter().for_each(|node| _ = add(node, false));
         // A clause is as good as required if the threshold is out of reach without it.
-        let spare = clauses.max - self.threshold();
+        let spare = clauses.max - self.threshold(chunk);
         clauses.bounds.iter_mut().for_each(|bound| bound.required |= bound.max > spare);
         spare >= 0
     }
@@ -134,7 +134,7 @@ impl<'p, 'a> Ranker<'p, 'a> {
 
         let (mut sweep, mut summed) = (Sweep::new(&lead), false);
         while !sweep.done {
-            let threshold = self.threshold();
+            let threshold = self.threshold(chunk);
             if clauses.max < threshold {
                 break;
             }
@@ -253,6 +253,13 @@ impl<'p, 'a> Ranker<'p, 'a> {
         let (evaluator, chunk) = (&mut self.evaluator, clauses.chunk);
         let (plan, kernels) = (evaluator.plan, evaluator.scratch.sets.kernels);
         kernels.round(candidates, f64::from(plan.scale).recip());
+        if !self.goal.gains.is_empty() {
+            plan.snapshot.add_gains(
+                chunk,
+                candidates.batch.entries(),
+                candidates.whole.first_mut(candidates.batch.len),
+            )?;
+        }
         let mut batch = evaluator.scratch.batches.take();
         kernels.number(&candidates.batch, &mut batch);
         if let Some(deleted) = plan.snapshot.chunks[chunk].deleted() {

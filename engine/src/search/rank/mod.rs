@@ -32,6 +32,9 @@ struct Goal<'o> {
     leads: usize,
     /// Whether a worker may meet a document twice: in two passes, or in a task that begins again.
     overlaps: bool,
+    /// The most that the static rank adds in each chunk, and in any.
+    gains: &'o [f32],
+    largest_gain: f32,
     /// The bits of the least score that a hit can have.
     floor: AtomicU32,
 }
@@ -90,7 +93,10 @@ impl Evaluator<'_, '_> {
     ) -> Result<(Vec<Hit>, u64)> {
         let (plan, (leads, passes), may_wait) =
             (self.plan, self.plan.passes(), self.plan.snapshot.is_cached());
+        let gains = plan.snapshot.largest_gains()?;
         let goal = Goal {
+            gains,
+            largest_gain: gains.iter().copied().fold(0.0, f32::max),
             options,
             count_up_to,
             leads,
@@ -167,24 +173,31 @@ impl<'p, 'a> Ranker<'p, 'a> {
         let number = task / chunks;
         let weight: f32 =
             root.required.iter().chain(&root.optional[number..]).map(Node::weight).sum();
-        (weight * plan.scale * 1.001 >= self.threshold() as f32).then(|| Pass {
-            lead: root.optional[..leads].get(number),
-            optional: &root.optional[leads.min(number + 1)..],
-            tasks: number * chunks..(number + 1) * chunks,
-        })
+        (weight * plan.scale * 1.001 >= self.threshold_beside(self.goal.largest_gain) as f32).then(
+            || Pass {
+                lead: root.optional[..leads].get(number),
+                optional: &root.optional[leads.min(number + 1)..],
+                tasks: number * chunks..(number + 1) * chunks,
+            },
+        )
     }
 
-    /// The least whole part that a hit can have. With 0, nothing is pruned.
+    /// The least whole part that a hit in `chunk` can have. With 0, nothing is pruned.
     #[inline]
-    fn threshold(&self) -> i32 {
+    fn threshold(&self, chunk: usize) -> i32 {
+        self.threshold_beside(self.goal.gains.get(chunk).copied().unwrap_or(0.0))
+    }
+
+    #[inline]
+    fn threshold_beside(&self, gain: f32) -> i32 {
         if self.goal.options.exhaustive
             || self.goal.count_up_to.is_some_and(|most| self.count <= most)
         {
             return 0;
         }
-        // A sum just below the floor may round up to it, and each term adds a fraction below 1.
-        let plan = self.evaluator.plan;
-        let below = f32::from_bits(self.collector.floor().saturating_sub(1));
+        // The sum is rounded, and rounded again with the gain, and each term adds a fraction below 1.
+        let (plan, floor) = (self.evaluator.plan, f32::from_bits(self.collector.floor()));
+        let below = floor * (1.0 - 4.0 * f32::EPSILON) - gain;
         ((below * plan.scale) as i32).saturating_sub(plan.terms as i32).clamp(0, 1 << 30)
     }
 }

@@ -9,8 +9,10 @@ use std::collections::BTreeMap;
 
 use super::dictionary::union;
 use super::values::merge_columns;
-use super::{Attribute, Deletions, FieldIndex, Length, PageWriter, Sealed, Segment, SegmentWriter};
-use crate::Result;
+use super::{
+    Attribute, Deletions, FieldIndex, Length, OrderKey, PageWriter, Sealed, Segment, SegmentWriter,
+};
+use crate::{Result, StaticRank};
 
 /// The new number of a document that is left out.
 pub(super) const GONE: u32 = u32::MAX;
@@ -34,6 +36,7 @@ struct Origin {
 /// merge, or end it with an error.
 pub(crate) fn merge(
     segments: &[(&Segment, &Deletions)],
+    static_rank: Option<&StaticRank>,
     file: PageWriter,
     threads: usize,
     checkpoint: &mut dyn FnMut(f64) -> Result<()>,
@@ -46,7 +49,7 @@ pub(crate) fn merge(
         .collect();
     let origins = merge_ids(segments, &mut inputs, &mut writer)?;
     let slots = merge_sources(&inputs, &origins, &mut writer, &mut || checkpoint(0.0))?;
-    let ordinals = place_documents(&mut inputs, origins.len(), &mut writer)?;
+    let ordinals = place_documents(&mut inputs, origins.len(), static_rank, &mut writer)?;
 
     let mut fields: BTreeMap<&str, Vec<(&Input, &FieldIndex)>> = BTreeMap::new();
     for input in &inputs {
@@ -144,32 +147,46 @@ fn merge_sources(
     Ok(by_rank)
 }
 
-/// Interleaves the inputs by length, each in its own order, and returns the ordinals by new rank.
+/// Interleaves the inputs by their keys, each in its own order, and returns the ordinals by new rank.
 fn place_documents(
     inputs: &mut [Input],
     len: usize,
+    static_rank: Option<&StaticRank>,
     writer: &mut SegmentWriter,
 ) -> Result<Vec<u32>> {
     let mut unplaced = Vec::new();
     for Input { segment, renumbered } in inputs {
-        let (layout, mut keys) = (&segment.directory.layout, vec![0; renumbered.len()]);
+        let (layout, mut keys) =
+            (&segment.directory.layout, vec![OrderKey::default(); renumbered.len()]);
         for lengths in segment.directory.fields.iter().flat_map(|field| &field.lengths) {
             lengths.for_each(
                 &segment.file,
                 layout.chunks[lengths.chunk as usize],
                 |length, byte| {
                     let key = &mut keys[layout.ordinal(length.address) as usize];
-                    *key = byte.max(*key);
+                    key.length_byte = byte.max(key.length_byte);
                 },
             )?;
         }
+        static_rank.map_or(Ok(()), |rank| {
+            rank.for_each_tier(segment, |address, tier| {
+                keys.get_mut(layout.ordinal(address) as usize)
+                    .into_iter()
+                    .for_each(|key| key.tier = tier.max(key.tier));
+            })
+        })?;
         unplaced
             .push(keys.into_iter().zip(renumbered).filter(|(_, rank)| **rank != GONE).peekable());
     }
     let (mut ordinals, mut next, mut place) = (vec![0; len], 0, writer.layout.placer());
-    for key in 0..=u8::MAX {
+    while let Some(key) = unplaced
+        .iter_mut()
+        .filter_map(|documents| Some(documents.peek()?.0))
+        .min_by_key(|key| key.place())
+    {
         for documents in &mut unplaced {
-            while let Some((_, number)) = documents.next_if(|&(own, _)| own <= key) {
+            while let Some((_, number)) = documents.next_if(|&(own, _)| own.place() <= key.place())
+            {
                 ordinals[*number as usize] = next;
                 (*number, next) = (place(key), next + 1);
             }
