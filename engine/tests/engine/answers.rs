@@ -145,7 +145,7 @@ fn a_static_rank_is_added_exactly_and_spares_postings() {
     let mut rng = fastrand::Rng::with_seed(22);
     let mut documents = documents(22, 20_000, 12);
     for (_, source) in documents.iter_mut().filter(|_| rng.u8(..) > 9).collect::<Vec<_>>() {
-        let rank = [json!(rng.i32(-2..4)), json!(9.0 * rng.f64().powi(4)), json!([7, rng.u8(..3)])];
+        let rank = [json!(rng.i32(-2..4)), json!(9.0 * rng.f64().powi(4)), json!([2, rng.u8(..3)])];
         *source = format!(r#"{{"rank": {}, {}"#, rank[rng.usize(..3)], &source[1..]);
     }
     for weight in [0.0, 0.3, 4.0] {
