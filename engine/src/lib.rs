@@ -55,7 +55,7 @@ pub use index::{
     Action, Effect, Index, IndexOptions, IndexStats, Operation, Outcome, StoredDocument,
 };
 pub use kernels::InstructionSet;
-pub use mapping::{Field, FieldKind, Mapping, parse_duration};
+pub use mapping::{Field, FieldKind, Mapping, parse_duration, wildcard_matches};
 pub use number::Number;
 pub use query::{Bool, Operator, Query};
 pub use search::{Answer, Hit, SearchOptions, Total};

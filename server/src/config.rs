@@ -3,6 +3,8 @@
 use std::num::NonZero;
 use std::path::PathBuf;
 
+use axum::http::uri::Authority;
+use clap::builder::BoolishValueParser;
 use nostos_engine::Executor;
 use nostos_engine::disk::{BudgetedDisk, IoMode};
 
@@ -24,6 +26,47 @@ pub struct Config {
     /// Where to listen; with port 0 the system picks one, and the log names it
     #[arg(long, env = "NOSTOS_LISTEN", value_name = "ADDR", default_value = "127.0.0.1:9200")]
     pub listen: String,
+
+    /// Requires keys on loopback too, as behind a proxy; on any other address they always are
+    #[arg(long, env = "NOSTOS_REQUIRE_KEYS", value_parser = BoolishValueParser::new())]
+    pub require_keys: bool,
+
+    /// Requires keys, and takes the text of this file as an admin key instead of making one
+    #[arg(long, env = "NOSTOS_ADMIN_KEY_FILE", value_name = "FILE")]
+    pub admin_key_file: Option<PathBuf>,
+
+    /// Serves HTTPS, with the chain of certificates in this PEM file
+    #[arg(long, env = "NOSTOS_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    pub tls_cert: Option<PathBuf>,
+
+    /// The certificate's private key, as a PEM file
+    #[arg(long, env = "NOSTOS_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    pub tls_key: Option<PathBuf>,
+
+    /// Lets the pages of these origins, such as https://example.com, call the API
+    #[arg(long, env = "NOSTOS_CORS_ORIGIN", value_name = "ORIGIN", value_delimiter = ',')]
+    #[arg(value_parser = origin)]
+    pub cors_origin: Vec<String>,
+
+    /// Allows snapshots, in repositories under this folder
+    #[arg(long, env = "NOSTOS_SNAPSHOT_DIR", value_name = "DIR")]
+    pub snapshot_dir: Option<PathBuf>,
+
+    /// How long a client may stay silent, or leave a reply unread
+    #[arg(long, env = "NOSTOS_CLIENT_TIMEOUT", value_name = "SECONDS", default_value = "30")]
+    pub client_timeout: NonZero<u16>,
+
+    /// Omits the header X-Elastic-Product, which Elasticsearch's own clients demand
+    #[arg(long, env = "NOSTOS_NO_PRODUCT_HEADER", value_parser = BoolishValueParser::new())]
+    pub no_product_header: bool,
+
+    /// How the log on standard error is written
+    #[arg(long, env = "NOSTOS_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
+
+    /// What is logged: error, warn, info, or debug, which adds each request
+    #[arg(long, env = "NOSTOS_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
+    pub log_level: tracing::Level,
 
     /// How many workers search [default: one per core]
     #[arg(long, env = "NOSTOS_THREADS", value_name = "N")]
@@ -64,4 +107,27 @@ impl Config {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         Executor::new(self.threads.map_or_else(cores, |threads| threads.get().into()))
     }
+}
+
+/// The form of the log's lines.
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum LogFormat {
+    /// A message, and fields as name=value
+    Text,
+    /// One JSON object
+    Json,
+}
+
+/// An origin as browsers send it, or `*`.
+fn origin(text: &str) -> Result<String, &'static str> {
+    let text = text.trim().trim_end_matches('/').to_ascii_lowercase();
+    let default_port = match text.split_once("://") {
+        None if text == "*" => return Ok(text),
+        Some((_, host)) if host.contains(['*', '@']) || host.parse::<Authority>().is_err() => None,
+        Some(("http", _)) => Some(":80"),
+        Some(("https", _)) => Some(":443"),
+        _ => None,
+    };
+    let default_port = default_port.ok_or("an origin looks like https://example.com:8080")?;
+    Ok(text.strip_suffix(default_port).unwrap_or(&text).to_owned())
 }

@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
+use nostos_server::LogFormat;
 
 #[global_allocator]
 static ALLOCATOR: snmalloc_rs::SnMalloc = snmalloc_rs::SnMalloc;
@@ -11,7 +12,11 @@ fn main() -> ExitCode {
     let config = nostos_server::Config::parse();
     let log = tracing_subscriber::fmt().with_target(false).with_writer(std::io::stderr);
     // A log that no one reads any more must not stop the daemon.
-    log.log_internal_errors(false).init();
+    let log = log.log_internal_errors(false).with_max_level(config.log_level);
+    match config.log_format {
+        LogFormat::Text => log.init(),
+        LogFormat::Json => log.json().flatten_event(true).init(),
+    }
     match nostos_server::run(config) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -1,13 +1,19 @@
 //! What all requests share, and where their work runs.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
+use std::{fs, io};
 
 use nostos_api::{Error, Reply, Result, Search};
-use nostos_engine::{Executor, Index, Snapshot};
+use nostos_engine::{Executor, IndexOptions, Snapshot};
 use tokio::sync::Semaphore;
 
+use crate::access::Keys;
 use crate::catalog::Catalog;
+use crate::metrics::Metrics;
+use crate::repository::Repositories;
+use crate::{Config, about};
 
 /// The most bytes of request bodies that are held at once.
 const BODY_BUDGET_BYTES: usize = 256 << 20;
@@ -21,25 +27,36 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
 pub(crate) struct Node {
     pub catalog: Catalog,
     pub executor: Executor,
+    pub keys: Keys,
+    pub repositories: Repositories,
+    pub metrics: Metrics,
+    /// How long a client may keep the daemon waiting.
+    pub patience: Duration,
     /// One permit for each byte of a body.
     pub body_budget: Arc<Semaphore>,
     blocking: Arc<Semaphore>,
 }
 
 impl Node {
-    pub fn new(catalog: Catalog, executor: Executor) -> Self {
+    pub fn open(config: &Config, is_loopback: bool) -> io::Result<Self> {
+        let mut options = IndexOptions::default();
+        options.disk = Arc::new(config.disk()?);
+        let catalog = Catalog::open(&config.data, options).map_err(about(config.data.display()))?;
+        let read = |path| fs::read_to_string(path).map_err(about(Path::display(path)));
+        let admin_token = config.admin_key_file.as_deref().map(read).transpose()?;
+        let needs_keys = !is_loopback || config.require_keys || admin_token.is_some();
         let [body_budget, blocking] =
             [BODY_BUDGET_BYTES, MAX_BLOCKING].map(Semaphore::new).map(Arc::new);
-        Self { catalog, executor, body_budget, blocking }
-    }
-
-    /// The index of that name.
-    pub async fn index(self: &Arc<Self>, name: &str) -> Result<Arc<Index>> {
-        if let Some(index) = self.catalog.peek(name) {
-            return Ok(index);
-        }
-        let (node, name) = (self.clone(), name.to_owned());
-        self.blocking(move || node.catalog.get(&name)).await
+        Ok(Self {
+            catalog,
+            executor: config.executor()?,
+            keys: Keys::open(&config.data, admin_token.as_deref().map(str::trim), needs_keys)?,
+            repositories: Repositories::open(&config.data, config.snapshot_dir.as_deref())?,
+            metrics: Metrics::default(),
+            patience: Duration::from_secs(config.client_timeout.get().into()),
+            body_budget,
+            blocking,
+        })
     }
 
     /// Starts work that waits for the disk, or takes long, away from the connections' threads.

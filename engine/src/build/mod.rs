@@ -17,7 +17,7 @@ use crate::log::{Log, Position};
 use crate::manifest::{Manifest, SegmentEntry, segment_name};
 use crate::segment::{Deletions, PageWriter, Segment, merge};
 use crate::{Analyzer, Document, Error, Mapping, Result, check_id};
-use staging::Staging;
+pub(crate) use staging::Staging;
 
 /// The most segments that one merge reads.
 const MERGE_WIDTH: usize = 64;

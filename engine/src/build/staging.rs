@@ -14,7 +14,7 @@ const SUFFIX: &str = ".building";
 
 /// A folder that is removed when this is dropped. What a killed process left is removed by the
 /// next build of the same index.
-pub(super) struct Staging {
+pub(crate) struct Staging {
     disk: Arc<dyn Disk>,
     pub path: PathBuf,
     target: PathBuf,

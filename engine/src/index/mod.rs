@@ -7,6 +7,7 @@
 
 mod background;
 mod commit;
+mod copy;
 mod delta;
 mod filter;
 mod flush;
@@ -184,6 +185,18 @@ impl Index {
     /// Reads and checks every file of the index, as [`Snapshot::verify`] does.
     pub fn verify(&self) -> Result<()> {
         Snapshot::open_on(self.0.disk(), &self.0.folder)?.verify()
+    }
+
+    /// Refreshes, and copies every acknowledged write to a new index in `folder`, which has to be
+    /// missing or empty. Writes and searches go on meanwhile. The copy is verified and durable.
+    pub fn back_up(&self, folder: impl AsRef<Path>) -> Result<()> {
+        self.refresh()?;
+        self.0.view().copy_to(&self.0.options.disk, folder.as_ref())
+    }
+
+    /// Copies the index in `backup`, which it only reads, to `folder`, as [`Self::back_up`] does.
+    pub fn restore(backup: &Path, folder: &Path, options: &IndexOptions) -> Result<()> {
+        reader::read_view(&*options.disk, backup)?.copy_to(&options.disk, folder)
     }
 
     /// The state of the store.

@@ -12,6 +12,10 @@ use crate::{Result, Snapshot};
 
 /// A snapshot with every write that was acknowledged before the call.
 pub(crate) fn read_snapshot(disk: &dyn Disk, folder: &Path) -> Result<Snapshot> {
+    read_view(disk, folder)?.snapshot()
+}
+
+pub(super) fn read_view(disk: &dyn Disk, folder: &Path) -> Result<View> {
     let mut manifest = Manifest::read(disk, folder)?;
     let (view, log) = loop {
         let opened = View::open(disk, folder, &manifest)
@@ -30,5 +34,5 @@ pub(crate) fn read_snapshot(disk: &dyn Disk, folder: &Path) -> Result<Snapshot> 
     let part = sealed.map(|sealed| Part::fresh(manifest.next_file, sealed, disk, false));
     let mut view = View::clone(&view);
     view.advance(&delta, part.transpose()?, applied)?;
-    view.snapshot()
+    Ok(view)
 }

@@ -29,6 +29,7 @@ pub use kind::FieldKind;
 use options::Options;
 use settings::Settings;
 use template::Template;
+pub use template::wildcard_matches;
 
 /// The fields and settings of an index.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -32,7 +32,9 @@ impl Template {
 
     fn applies(&self, path: &str, shape: Shape) -> bool {
         let (name, shape) = (last_name(path), SHAPES[shape as usize].1);
-        let test = |key, text| self.patterns(key).map(|mut all| all.any(|one| matches(one, text)));
+        let test = |key, text| {
+            self.patterns(key).map(|mut all| all.any(|one| wildcard_matches(one, text)))
+        };
         [
             ("match_mapping_type", "unmatch_mapping_type", shape),
             ("match", "unmatch", name),
@@ -139,7 +141,7 @@ fn fill_in(value: &mut Value, name: &str, kind: &str) {
 }
 
 /// Whether `text` fits a pattern in which `*` stands for anything.
-pub(crate) fn matches(pattern: &str, text: &str) -> bool {
+pub fn wildcard_matches(pattern: &str, text: &str) -> bool {
     let Some((head, tail)) = pattern.split_once('*') else { return pattern == text };
     let (middle, end) = tail.rsplit_once('*').unwrap_or(("", tail));
     let inner = text.strip_prefix(head).and_then(|rest| rest.strip_suffix(end));

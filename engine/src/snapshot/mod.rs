@@ -26,6 +26,7 @@ use crate::{Error, Mapping, Result};
 pub struct DocRef(pub(crate) u32);
 
 /// A searchable, unchanging view of an index. Any number of threads may use one at once.
+#[derive(Default)]
 pub struct Snapshot {
     mapping: Arc<Mapping>,
     pub(crate) parts: Vec<Part>,

@@ -10,6 +10,7 @@ const HARMLESS: [&str; 4] = ["preference", "realtime", "refresh", "routing"];
 
 /// Answers `GET /{index}/_doc/{id}`.
 pub fn get(store: &impl Store, index: &str, id: &str, params: &Params) -> Result<Reply> {
+    let index = store.behind_alias(index).unwrap_or(index);
     let (filter, document) = (read_params(params)?, store.get(index, id)?);
     let mut reply = Reply::new(if document.is_some() { 200 } else { 404 });
     write_document(document, &filter, reply.document(index, id))?;
@@ -56,7 +57,7 @@ pub fn get_many(store: &impl Store, index: &str, params: &Params, body: &[u8]) -
         if index.is_empty() {
             return Err(Error::validation("[_index] is missing"));
         }
-        reply.comma().document(&index, &id);
+        reply.comma().document(store.behind_alias(&index).unwrap_or(&index), &id);
         match store.get(&index, &id) {
             Ok(document) => {
                 write_document(document, filter.as_ref().unwrap_or(&general), &mut reply)?

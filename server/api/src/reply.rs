@@ -33,6 +33,14 @@ impl Reply {
         reply
     }
 
+    /// This reply, which is an object, with one more member.
+    #[must_use]
+    pub fn with(mut self, name: &str, value: &(impl Serialize + ?Sized)) -> Self {
+        self.body.pop();
+        self.comma().value(name).raw(":").value(value).raw("}");
+        self
+    }
+
     /// Appends text that is JSON already.
     #[inline]
     pub(crate) fn raw(&mut self, json: &str) -> &mut Self {

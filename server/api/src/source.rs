@@ -1,5 +1,7 @@
 //! Which parts of a document's source a reply holds.
 
+use nostos_engine::wildcard_matches;
+
 use crate::{Json, Object, Reply, Result};
 
 /// The most patterns in one list.
@@ -44,7 +46,11 @@ impl SourceFilter {
         if let Some(excludes) = params.get("_source_excludes", patterns)? {
             filter.get_or_insert_default().excludes = excludes;
         }
-        Ok(filter.or(in_body))
+        // Nothing is stored apart from the source, which `stored_fields` leaves out unless told.
+        let stored = body.get("stored_fields", patterns)?;
+        let stored = params.get("stored_fields", patterns)?.or(stored);
+        let is_off = stored.is_some_and(|names| !names.iter().any(|name| name == "_source"));
+        Ok(filter.or(in_body).or(is_off.then(|| Self { is_off, ..Self::default() })))
     }
 
     /// Writes the chosen parts of `source`, each as it was given.
@@ -112,19 +118,7 @@ fn patterns(json: &Json) -> Result<Vec<String>> {
 /// Whether a pattern matches `path`, or a path that it lies in.
 fn covers(patterns: &[String], path: &str) -> bool {
     let mut paths = path.match_indices('.').map(|(dot, _)| &path[..dot]).chain([path]);
-    paths.any(|path| patterns.iter().any(|pattern| matches(pattern, path)))
-}
-
-/// Whether `text` is `pattern`, in which `*` stands for any text.
-fn matches(pattern: &str, text: &str) -> bool {
-    let Some((start, rest)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inside = text.strip_prefix(start).and_then(|text| text.strip_suffix(end));
-    inside
-        .and_then(|inside| {
-            middle.split('*').try_fold(inside, |rest, part| Some(rest.split_once(part)?.1))
-        })
-        .is_some()
+    paths.any(|path| patterns.iter().any(|pattern| wildcard_matches(pattern, path)))
 }
 
 #[cfg(test)]

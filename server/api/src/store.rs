@@ -6,6 +6,9 @@ use crate::Result;
 
 /// Indexes by name. Calls may block.
 pub trait Store {
+    /// The index that `name` stands for, if it is an alias.
+    fn behind_alias(&self, name: &str) -> Option<&str>;
+
     /// Performs `operations` on `index` in order, durably, and returns a result for each. Unless all
     /// are deletes, it creates the index if there is none.
     fn write(

@@ -3,8 +3,8 @@
 //! An index is opened when it is first asked for, so one that fails affects no other, and one that
 //! is built beside the running daemon is found.
 
+mod aliases;
 mod name;
-mod store;
 
 use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
@@ -19,6 +19,10 @@ use nostos_api::{Error, Result};
 use nostos_engine::{Error as EngineError, Index, IndexOptions, Mapping};
 use parking_lot::{Mutex, MutexGuard, RwLock};
 
+use crate::record::{Record, failed};
+pub(crate) use aliases::{AliasChanges, Aliases, Removal};
+pub(crate) use name::check_name;
+
 /// With this many indexes open, no more are created.
 const MAX_INDEXES: usize = 1000;
 
@@ -26,6 +30,7 @@ const MAX_INDEXES: usize = 1000;
 const TRASH: &str = ".deleted-";
 
 pub(crate) struct Catalog {
+    pub aliases: Record<Aliases>,
     path: PathBuf,
     /// The folder, locked against other daemons.
     folder: File,
@@ -65,7 +70,8 @@ impl Catalog {
         }
         let (open, hasher, is_closed) = Default::default();
         let turns = std::array::from_fn(|_| Mutex::new(()));
-        Ok(Self { path: path.to_owned(), folder, options, open, turns, hasher, is_closed })
+        let aliases = Record::open(path.join(".aliases"))?;
+        Ok(Self { aliases, path: path.to_owned(), folder, options, open, turns, hasher, is_closed })
     }
 
     /// The index, if it is open and no one has replaced its folder. This does not block.
@@ -77,6 +83,18 @@ impl Catalog {
 
     pub fn get(&self, name: &str) -> Result<Arc<Index>> {
         self.peek(name).map_or_else(|| self.load(name, &self.turn(name)?), Ok)
+    }
+
+    /// Whether there is an index of this name, even one that cannot be opened.
+    pub fn exists(&self, name: &str) -> bool {
+        self.get(name).map_or_else(|error| error.status >= 500, |_| true)
+    }
+
+    /// The names in the data folder that may be indexes.
+    pub fn folders(&self) -> Result<Vec<String>> {
+        let entries = fs::read_dir(&self.path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+        let entries = entries.map_err(failed(&self.path))?.into_iter();
+        Ok(entries.filter_map(|entry| entry.file_name().into_string().ok()).collect())
     }
 
     pub fn get_or_create(&self, name: &str) -> Result<Arc<Index>> {
@@ -92,6 +110,21 @@ impl Catalog {
 
     pub fn create(&self, name: &str, mapping: Mapping) -> Result<()> {
         self.make(name, mapping, &self.turn(name)?).map(drop)
+    }
+
+    /// Refuses a name that a new index may not have, or that is taken.
+    pub fn check_vacant(&self, name: &str) -> Result<()> {
+        name::check_new(name)?;
+        self.check_room(name)?;
+        if self.path.join(name).exists() { Err(taken(name)) } else { Ok(()) }
+    }
+
+    /// Makes an index of the copy in `backup`. It appears when it is whole.
+    pub fn restore(&self, name: &str, backup: &Path) -> Result<()> {
+        self.check_vacant(name)?;
+        Index::restore(backup, &self.path.join(name), &self.options)?;
+        tracing::info!(index = name, "restored");
+        self.get(name).map(drop)
     }
 
     /// Deletes an index, even a damaged one, but no folder that is something else or is in use.
@@ -110,13 +143,16 @@ impl Catalog {
             self.folder.sync_all()?;
             fs::remove_dir_all(&trash)
         };
-        remove().map_err(|cause| EngineError::Io { path: self.path.join(name), cause })?;
+        remove().map_err(failed(&self.path.join(name)))?;
         tracing::info!(index = name, "deleted");
-        Ok(())
+        drop(turn);
+        self.aliases.update(|aliases| {
+            aliases.remove_index(name);
+            Ok(())
+        })
     }
 
-    /// The indexes that are open, which are all that can have unrefreshed writes.
-    pub fn open_indexes(&self) -> Vec<Arc<Index>> {
+    fn open_indexes(&self) -> Vec<Arc<Index>> {
         let names: Vec<_> = self.open.read().keys().cloned().collect();
         names.iter().filter_map(|name| self.peek(name)).collect()
     }
@@ -152,14 +188,23 @@ impl Catalog {
         if self.peek(name).is_none() {
             self.forget(name);
         }
+        self.check_room(name)?;
+        let index = self.keep(name, Index::create(path, mapping, self.options.clone()))?;
+        tracing::info!(index = name, "created");
+        Ok(index)
+    }
+
+    fn check_room(&self, name: &str) -> Result<()> {
+        if self.aliases.get().target(name).is_some() {
+            let reason = format!("[{name}] is the name of an alias");
+            return Err(Error::new(400, "invalid_index_name_exception", reason).in_index(name));
+        }
         if self.open.read().len() >= MAX_INDEXES {
             return Err(Error::validation(format!(
                 "{MAX_INDEXES} indexes are open, which is the limit"
             )));
         }
-        let index = self.keep(name, Index::create(path, mapping, self.options.clone()))?;
-        tracing::info!(index = name, "created");
-        Ok(index)
+        Ok(())
     }
 
     /// Lets go of an index whose folder is gone, without a flush into the one that replaced it.
@@ -171,18 +216,19 @@ impl Catalog {
     fn keep(&self, name: &str, opened: nostos_engine::Result<Index>) -> Result<Arc<Index>> {
         let index = Arc::new(opened.map_err(|error| match error {
             EngineError::NoIndex(_) => Error::no_index(name),
-            EngineError::Occupied(_) => {
-                let reason = format!("index [{name}] already exists");
-                Error::new(400, "resource_already_exists_exception", reason).in_index(name)
-            }
+            EngineError::Occupied(_) => taken(name),
             error => Error::from(error).in_index(name),
         })?);
         let path = self.path.join(name);
-        let identity =
-            identity(&path).map_err(|cause| EngineError::Io { path: path.clone(), cause })?;
+        let identity = identity(&path).map_err(failed(&path))?;
         self.open.write().insert(name.to_owned(), Entry { index: index.clone(), path, identity });
         Ok(index)
     }
+}
+
+fn taken(name: &str) -> Error {
+    let reason = format!("index [{name}] already exists");
+    Error::new(400, "resource_already_exists_exception", reason).in_index(name)
 }
 
 fn identity(folder: &Path) -> io::Result<(u64, u64)> {

@@ -8,7 +8,7 @@ const MAX_NEW_BYTES: usize = 240;
 pub(super) fn check_existing(name: &str) -> Result<()> {
     if name.contains([',', '*']) || name == "_all" {
         return Err(Error::argument(format!(
-            "[{name:.80}]: several indexes at once are not supported"
+            "[{name:.80}]: this request takes one index, and no list or pattern"
         )));
     }
     if name.is_empty() || name.len() > 255 || name.starts_with('.') || name.contains(['/', '\0']) {
@@ -17,8 +17,13 @@ pub(super) fn check_existing(name: &str) -> Result<()> {
     Ok(())
 }
 
-/// Elasticsearch's rules, and no dot at the start.
 pub(super) fn check_new(name: &str) -> Result<()> {
+    check_name(name, "invalid_index_name_exception").map_err(|error| error.in_index(name))
+}
+
+/// Elasticsearch's rules, and no dot at the start. Aliases, repositories and snapshots have them
+/// too, each with its own `kind` of error.
+pub(crate) fn check_name(name: &str, kind: &'static str) -> Result<()> {
     let rule = if !(1..=MAX_NEW_BYTES).contains(&name.len()) {
         format!("must have 1 to {MAX_NEW_BYTES} bytes")
     } else if name.starts_with(['.', '_', '-', '+']) {
@@ -31,6 +36,5 @@ pub(super) fn check_new(name: &str) -> Result<()> {
     } else {
         return Ok(());
     };
-    let reason = format!("the index name [{name:.255}] {rule}");
-    Err(Error::new(400, "invalid_index_name_exception", reason).in_index(name))
+    Err(Error::new(400, kind, format!("the name [{name:.255}] {rule}")))
 }

@@ -12,6 +12,7 @@ use flate2::read::MultiGzDecoder;
 use futures_util::StreamExt;
 use nostos_api::{Error, Result};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::{Instant, timeout_at};
 
 use crate::node::Node;
 
@@ -21,8 +22,8 @@ pub(super) const MAX_QUERY_BYTES: usize = 8 << 20;
 /// The largest body of documents. It has room for the largest document.
 pub(super) const MAX_WRITE_BYTES: usize = 128 << 20;
 
-/// How long a client may fall silent in the middle of a body, which holds some of the budget.
-const PATIENCE: Duration = Duration::from_secs(30);
+/// A body holds some of the budget, so once the patience is spent it has to keep up this rate.
+const MIN_BYTES_PER_SECOND: u32 = 16 << 10;
 
 /// The first bytes of each body are outside the budget, so that large writes never stop searches.
 const FREE_BYTES: usize = 16 << 10;
@@ -55,11 +56,13 @@ pub(super) async fn read(
     }
     let mut payload = Payload::new(max_bytes, node.body_budget.clone());
     let mut chunks = body.into_data_stream();
-    let silent = |_| Error::new(408, "timeout_exception", "the body stopped arriving");
-    let mut refusal = None;
-    while let Some(chunk) = tokio::time::timeout(PATIENCE, chunks.next()).await.map_err(silent)? {
+    let silent = |_| Error::new(408, "timeout_exception", "the body arrives too slowly");
+    let (mut refusal, mut deadline) = (None, Instant::now() + node.patience);
+    while let Some(chunk) = timeout_at(deadline, chunks.next()).await.map_err(silent)? {
         let chunk =
             chunk.map_err(|cause| Error::parsing(format!("the body is cut short: {cause}")))?;
+        let earned = Duration::from_secs(chunk.len() as u64) / MIN_BYTES_PER_SECOND;
+        deadline = (deadline + earned).min(Instant::now() + node.patience);
         if refusal.is_none() {
             refusal = payload.append(&chunk).err();
         }

@@ -21,37 +21,29 @@ pub(super) async fn delete(call: Call) -> Result<Reply> {
 }
 
 async fn write(call: Call, verb: Verb) -> Result<Reply> {
-    call.blocking(move |Call { node, index, id, params, body }| {
+    call.blocking(move |Call { scope, index, id, params, body, .. }| {
         let id = Some(id.as_str()).filter(|id| !id.is_empty());
-        nostos_api::write(&node.catalog, verb, (index, id), params, body)
+        nostos_api::write(scope, verb, (index, id), params, body)
     })
     .await
 }
 
 pub(super) async fn bulk(call: Call) -> Result<Reply> {
-    call.blocking(|call| {
-        nostos_api::bulk(&call.node.catalog, &call.index, &call.params, &call.body)
-    })
-    .await
+    call.blocking(|call| nostos_api::bulk(&call.scope, &call.index, &call.params, &call.body)).await
 }
 
 pub(super) async fn get(call: Call) -> Result<Reply> {
     Object::body(&call.body)?.finish()?;
-    call.blocking(|call| nostos_api::get(&call.node.catalog, &call.index, &call.id, &call.params))
-        .await
+    call.blocking(|call| nostos_api::get(&call.scope, &call.index, &call.id, &call.params)).await
 }
 
 pub(super) async fn get_source(call: Call) -> Result<Reply> {
     Object::body(&call.body)?.finish()?;
-    call.blocking(|call| {
-        nostos_api::get_source(&call.node.catalog, &call.index, &call.id, &call.params)
-    })
-    .await
+    call.blocking(|call| nostos_api::get_source(&call.scope, &call.index, &call.id, &call.params))
+        .await
 }
 
 pub(super) async fn get_many(call: Call) -> Result<Reply> {
-    call.blocking(|call| {
-        nostos_api::get_many(&call.node.catalog, &call.index, &call.params, &call.body)
-    })
-    .await
+    call.blocking(|call| nostos_api::get_many(&call.scope, &call.index, &call.params, &call.body))
+        .await
 }

@@ -1,31 +1,21 @@
 //! `_export`, the one reply that is streamed.
 
-use std::sync::Arc;
-
 use axum::body::{Body, Bytes};
-use axum::extract::{Request, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use nostos_api::{Error, Result};
 use tokio::sync::mpsc;
 
-use super::body::MAX_QUERY_BYTES;
-use super::call::{Call, failure, respond};
-use crate::node::Node;
+use super::call::Call;
 
 /// How many chunks may wait for the client.
 const WAITING_CHUNKS: usize = 4;
 
-pub(super) async fn export(State(node): State<Arc<Node>>, request: Request) -> Response {
-    start(node, request).await.unwrap_or_else(|error| respond(failure(&error)))
-}
-
 /// An error after the first chunk breaks the connection, so that no one takes a part for the whole.
-async fn start(node: Arc<Node>, request: Request) -> Result<Response> {
-    let call = Call::read(node, request, MAX_QUERY_BYTES).await?;
+pub(super) async fn export(call: Call) -> Result<Response> {
     call.takes_nothing(&[])?;
-    let index = call.node.index(&call.index).await?;
+    let (_, index) = call.scope.index(&call.index).await?;
     let (sender, mut receiver) = mpsc::channel(WAITING_CHUNKS);
     let work = call.node.blocking(move || {
         index.refresh()?;

@@ -2,31 +2,24 @@
 
 use std::num::NonZero;
 
-use nostos_api::{Error, Json, Reply, Result};
+use nostos_api::{Error, Json, Object, Reply, Result};
 use nostos_engine::{Index, Mapping};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::call::Call;
-
-/// Parameters that change nothing for one index on one node.
-const HARMLESS: &[&str] = &[
-    "allow_no_indices",
-    "cluster_manager_timeout",
-    "expand_wildcards",
-    "local",
-    "master_timeout",
-    "timeout",
-    "wait_for_active_shards",
-];
+use super::aliases;
+use super::call::{Call, acknowledged};
+use crate::access::Selection;
+use crate::catalog::AliasChanges;
 
 pub(super) async fn create(call: Call) -> Result<Reply> {
-    let mut params = call.params.object();
-    params.ignore(HARMLESS);
-    params.finish()?;
+    call.takes(&[])?;
+    call.scope.check_name(&call.index)?;
     call.blocking(|call| {
-        let body = serde_json::from_str(Json::body(&call.body)?.raw)
-            .map_err(|cause| Error::parsing(format!("[body] is not valid: {cause}")))?;
-        call.node.catalog.create(&call.index, Mapping::parse(&body)?)?;
+        let (catalog, mut body) = (&call.node.catalog, call.tree()?);
+        let added = aliases::of_new_index(call)?;
+        body.as_object_mut().map(|body| body.remove("aliases"));
+        catalog.create(&call.index, Mapping::parse(&body)?)?;
+        catalog.change_aliases(&AliasChanges { added, ..Default::default() }, |_| false)?;
         Ok(Reply::of(
             &json!({ "acknowledged": true, "shards_acknowledged": true, "index": call.index }),
         ))
@@ -35,13 +28,28 @@ pub(super) async fn create(call: Call) -> Result<Reply> {
 }
 
 pub(super) async fn delete(call: Call) -> Result<Reply> {
-    let may_be_missing = call.params.object().get("ignore_unavailable", Json::flag)? == Some(true);
-    call.takes_nothing(&[HARMLESS, &["ignore_unavailable"]].concat())?;
-    call.blocking(move |call| match call.node.catalog.delete(&call.index) {
-        Err(error) if !(may_be_missing && error.status == 404) => Err(error),
-        _ => Ok(Reply::of(&json!({ "acknowledged": true }))),
+    call.takes_nothing(&Selection::PARAMS)?;
+    call.blocking(|call| {
+        let selection = Selection::parse(&mut call.params.object())?;
+        let names = selection.apply(&call.index, |name| to_delete(call, name))?;
+        names.iter().try_for_each(|name| call.node.catalog.delete(name))?;
+        Ok(acknowledged())
     })
     .await
+}
+
+/// The index of exactly this name, if there is one: neither a pattern nor an alias deletes.
+pub(super) fn to_delete(call: &Call, name: &str) -> Result<Vec<String>> {
+    call.scope.check_name(name)?;
+    if call.node.catalog.exists(name) {
+        return Ok(vec![name.to_owned()]);
+    }
+    if name.contains('*') || call.scope.aliases.target(name).is_some() {
+        return Err(Error::argument(format!(
+            "[{name:.255}] is a pattern or an alias; name each index that is to be deleted"
+        )));
+    }
+    Ok(Vec::new())
 }
 
 pub(super) async fn describe(call: Call) -> Result<Reply> {
@@ -56,48 +64,41 @@ pub(super) async fn settings(call: Call) -> Result<Reply> {
     parts(call, &["settings"]).await
 }
 
-/// Answers with some members of the body that would create the index.
-async fn parts(call: Call, names: &'static [&str]) -> Result<Reply> {
-    on_index(call, &[], move |call, index| {
-        let mut body = index.mapping().to_json();
-        body["aliases"] = json!({});
-        let parts: Value = names.iter().map(|name| (*name, body[name].take())).collect();
-        Ok(Reply::of(&json!({ &call.index: parts })))
+/// Answers with some members of the bodies that would create the indexes.
+async fn parts(call: Call, members: &'static [&str]) -> Result<Reply> {
+    Object::body(&call.body)?.finish()?;
+    call.blocking(move |call| {
+        let describe = |name: String| {
+            let mut body = call.node.catalog.get(&name)?.mapping().to_json();
+            body["aliases"] = call.scope.aliases.of(&name).map(|name| (name, json!({}))).collect();
+            Ok((name, members.iter().map(|name| (*name, body[name].take())).collect::<Value>()))
+        };
+        Ok(Reply::of(&call.indexes(&[])?.into_iter().map(describe).collect::<Result<Map<_, _>>>()?))
     })
     .await
 }
 
 pub(super) async fn refresh(call: Call) -> Result<Reply> {
-    if !call.index.is_empty() {
-        return on_index(call, &[], |_, index| shards(1, index.refresh())).await;
-    }
-    call.takes_nothing(HARMLESS)?;
-    call.blocking(|call| {
-        let indexes = call.node.catalog.open_indexes();
-        let results: Vec<_> = indexes.iter().map(|index| index.refresh()).collect();
-        shards(indexes.len(), results.into_iter().collect())
-    })
-    .await
+    on_each(call, &[], Index::refresh).await
 }
 
 pub(super) async fn flush(call: Call) -> Result<Reply> {
-    on_index(call, &["force", "wait_if_ongoing"], |_, index| shards(1, index.flush())).await
+    on_each(call, &["force", "wait_if_ongoing"], Index::flush).await
 }
 
 pub(super) async fn force_merge(call: Call) -> Result<Reply> {
-    on_index(call, &["flush", "max_num_segments", "only_expunge_deletes"], |call, index| {
-        let mut params = call.params.object();
-        let most = params
-            .get("max_num_segments", |json| json.count().map_err(|_| json.wrong("1 or more")))?;
-        let keeps_all = params.get("only_expunge_deletes", Json::flag)? == Some(true);
-        let most = most.map_or(if keeps_all { usize::MAX } else { 1 }, NonZero::get);
-        shards(1, index.compact(most, |_| true))
-    })
-    .await
+    let read = |json: &Json| json.count().map_err(|_| json.wrong("1 or more"));
+    let most = call.params.object().get("max_num_segments", read)?;
+    let default = if call.flag("only_expunge_deletes")? { usize::MAX } else { 1 };
+    let most = most.map_or(default, NonZero::get);
+    let known = &["flush", "max_num_segments", "only_expunge_deletes", "wait_for_completion"];
+    on_each(call, known, move |index| index.compact(most, |_| true)).await
 }
 
 pub(super) async fn inspect(call: Call) -> Result<Reply> {
-    on_index(call, &["term"], |call, index| {
+    call.takes_nothing(&["term"])?;
+    let (_, index) = call.scope.index(&call.index).await?;
+    call.blocking(move |call| {
         let term = call.params.object().get("term", Json::text)?;
         nostos_api::inspect(&index.snapshot(), term.as_deref())
     })
@@ -105,24 +106,28 @@ pub(super) async fn inspect(call: Call) -> Result<Reply> {
 }
 
 pub(super) async fn verify(call: Call) -> Result<Reply> {
-    on_index(call, &[], |_, index| {
+    call.takes_nothing(&[])?;
+    let (_, index) = call.scope.index(&call.index).await?;
+    call.blocking(move |_| {
         index.verify()?;
         Ok(Reply::of(&json!({ "documents": index.snapshot().len() })))
     })
     .await
 }
 
-/// Answers a request that has no body, and no parameters but `known` and harmless ones.
-async fn on_index(
+/// Does `work` to every index that the path names, and then reports the first failure.
+async fn on_each(
     call: Call,
-    known: &[&str],
-    answer: impl FnOnce(&Call, &Index) -> Result<Reply> + Send + 'static,
+    known: &'static [&str],
+    work: impl Fn(&Index) -> nostos_engine::Result<()> + Send + 'static,
 ) -> Result<Reply> {
-    call.takes_nothing(&[HARMLESS, known].concat())?;
-    call.blocking(|call| answer(call, &*call.node.catalog.get(&call.index)?)).await
-}
-
-fn shards(count: usize, result: nostos_engine::Result<()>) -> Result<Reply> {
-    result?;
-    Ok(Reply::of(&json!({ "_shards": { "total": count, "successful": count, "failed": 0 } })))
+    Object::body(&call.body)?.finish()?;
+    call.blocking(move |call| {
+        let work = |name: &String| Ok(work(&*call.node.catalog.get(name)?)?);
+        let results: Vec<Result<()>> = call.indexes(known)?.iter().map(work).collect();
+        let count = results.len();
+        results.into_iter().collect::<Result<()>>()?;
+        Ok(Reply::of(&json!({ "_shards": { "total": count, "successful": count, "failed": 0 } })))
+    })
+    .await
 }

@@ -1,82 +1,108 @@
-//! The routes. A handler takes a [`call::Call`] and returns a reply or an error of `nostos-api`.
+//! What is done around every request. `routes` names each one's handler, which takes a
+//! [`call::Call`] and returns a reply or an error of `nostos-api`.
 
+mod aliases;
 mod body;
 mod call;
+mod cat;
 mod documents;
 mod export;
 mod guard;
 mod indexes;
+mod keys;
 mod reads;
+mod routes;
+mod snapshots;
+mod status;
 
+use std::io;
 use std::sync::Arc;
+use std::time::Instant;
 
 use axum::Router;
-use axum::extract::Request;
-use axum::http::HeaderValue;
-use axum::http::header::X_CONTENT_TYPE_OPTIONS;
-use axum::middleware::{Next, from_fn};
+use axum::http::header::{
+    ACCESS_CONTROL_ALLOW_ORIGIN, ACCESS_CONTROL_EXPOSE_HEADERS, VARY, X_CONTENT_TYPE_OPTIONS,
+};
+use axum::http::{HeaderValue, Method, Request};
 use axum::response::Response;
-use axum::routing::{MethodFilter, get, on, post};
-use nostos_api::Error;
+use hyper::body::Incoming;
+use tower_service::Service;
+use tracing::Level;
 
+use crate::Config;
+use crate::metrics::Group;
 use crate::node::Node;
-use call::{handler, respond, writer};
 
-const GET_OR_POST: MethodFilter = MethodFilter::GET.or(MethodFilter::POST);
-const PUT_OR_POST: MethodFilter = MethodFilter::PUT.or(MethodFilter::POST);
+const PRODUCT: &str = "x-elastic-product";
 
-pub(crate) fn router(node: Arc<Node>, is_loopback: bool) -> Router {
-    let index = get(handler(indexes::describe))
-        .put(handler(indexes::create))
-        .delete(handler(indexes::delete));
-    let document = get(handler(documents::get)).delete(handler(documents::delete));
-    let (bulk, get_many) =
-        (on(PUT_OR_POST, writer(documents::bulk)), on(GET_OR_POST, handler(documents::get_many)));
-    Router::new()
-        .route("/", get(handler(reads::about)))
-        .route("/_bulk", bulk.clone())
-        .route("/_mget", get_many.clone())
-        .route("/_refresh", on(GET_OR_POST, handler(indexes::refresh)))
-        .route("/{index}", index.clone())
-        .route("/{index}/", index)
-        .route("/{index}/_bulk", bulk)
-        .route("/{index}/_count", on(GET_OR_POST, handler(reads::count)))
-        .route("/{index}/_create/{id}", on(PUT_OR_POST, writer(documents::create)))
-        .route("/{index}/_doc", post(writer(documents::put)))
-        .route("/{index}/_doc/", post(writer(documents::put)))
-        .route("/{index}/_doc/{id}", document.on(PUT_OR_POST, writer(documents::put)))
-        .route("/{index}/_export", get(export::export))
-        .route("/{index}/_flush", on(GET_OR_POST, handler(indexes::flush)))
-        .route("/{index}/_forcemerge", post(handler(indexes::force_merge)))
-        .route("/{index}/_inspect", get(handler(indexes::inspect)))
-        .route("/{index}/_mapping", get(handler(indexes::mapping)))
-        .route("/{index}/_mget", get_many)
-        .route("/{index}/_refresh", on(GET_OR_POST, handler(indexes::refresh)))
-        .route("/{index}/_search", on(GET_OR_POST, handler(reads::search)))
-        .route("/{index}/_settings", get(handler(indexes::settings)))
-        .route("/{index}/_source/{id}", get(handler(documents::get_source)))
-        .route("/{index}/_update/{id}", post(writer(documents::update)))
-        .route("/{index}/_verify", on(GET_OR_POST, handler(indexes::verify)))
-        .fallback(async |request: Request| no_route(400, &request))
-        .method_not_allowed_fallback(async |request: Request| no_route(405, &request))
-        .layer(from_fn(move |request, next| surround(is_loopback, request, next)))
-        .with_state(node)
+/// The whole API.
+pub(crate) struct Front {
+    pub node: Arc<Node>,
+    router: Router,
+    origins: Vec<String>,
+    names_product: bool,
 }
 
-/// What is done before and after every handler.
-async fn surround(is_loopback: bool, request: Request, next: Next) -> Response {
-    let mut response = match guard::check(request.headers(), is_loopback) {
-        Ok(()) => next.run(request).await,
-        Err(error) => respond(error.reply()),
-    };
-    let headers = response.headers_mut();
-    // Elasticsearch's clients refuse a server that does not send this.
-    headers.insert("x-elastic-product", HeaderValue::from_static("Elasticsearch"));
-    headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-    response
-}
+impl Front {
+    pub fn new(node: Arc<Node>, config: &Config) -> io::Result<Self> {
+        let origins = config.cors_origin.clone();
+        if !node.keys.are_required && origins.iter().any(|origin| origin == "*") {
+            return Err(io::Error::other(
+                "--cors-origin '*' would let every web page read and write; add --require-keys",
+            ));
+        }
+        let router = routes::router().with_state(node.clone());
+        Ok(Self { node, router, origins, names_product: !config.no_product_header })
+    }
 
-fn no_route(status: u16, request: &Request) -> Response {
-    let reason = format!("[{} {:.200}] is not supported", request.method(), request.uri().path());
-    respond(Error::new(status, "illegal_argument_exception", reason).reply())
+    pub async fn answer(&self, mut request: Request<Incoming>) -> Response {
+        if request.uri().path() == "/metrics" && request.method() != Method::GET {
+            // Only a GET is Prometheus's. An index may have this name too.
+            let query = request.uri().query().unwrap_or_default();
+            *request.uri_mut() = format!("/metrics/?{query}").parse().unwrap_or_default();
+        }
+        let line = tracing::enabled!(Level::DEBUG)
+            .then(|| (request.method().clone(), request.uri().clone(), Instant::now()));
+        let origin = guard::allowed_origin(request.headers(), &self.origins);
+        let checked = match origin {
+            Some(_) => Ok(()),
+            None => guard::check(request.headers(), !self.node.keys.are_required),
+        };
+        let mut response = match checked {
+            Ok(()) if origin.is_some() && request.method() == Method::OPTIONS => {
+                guard::preflight(request.headers())
+            }
+            Ok(()) => {
+                self.router.clone().call(request).await.unwrap_or_else(|never| match never {})
+            }
+            Err(error) => {
+                self.node.metrics.count(Group::Other, error.status, Default::default());
+                call::respond(error.reply())
+            }
+        };
+        self.add_headers(&mut response, origin);
+        if let Some((method, uri, started)) = line {
+            let (status, micros) =
+                (response.status().as_u16(), started.elapsed().as_micros() as u64);
+            // The parameters stay out of the log: they hold what people search for.
+            tracing::debug!(%method, path = uri.path(), status, micros, "answered");
+        }
+        response
+    }
+
+    fn add_headers(&self, response: &mut Response, origin: Option<HeaderValue>) {
+        let (headers, text) = (response.headers_mut(), HeaderValue::from_static);
+        if self.names_product {
+            // Elasticsearch's clients refuse a server that does not send this.
+            headers.insert(PRODUCT, text("Elasticsearch"));
+        }
+        headers.insert(X_CONTENT_TYPE_OPTIONS, text("nosniff"));
+        if !self.origins.is_empty() {
+            headers.append(VARY, text("origin"));
+        }
+        if let Some(origin) = origin {
+            headers.insert(ACCESS_CONTROL_ALLOW_ORIGIN, origin);
+            headers.insert(ACCESS_CONTROL_EXPOSE_HEADERS, text(PRODUCT));
+        }
+    }
 }

@@ -24,14 +24,21 @@ pub struct Daemon {
 
 pub struct Client {
     pub address: String,
+    authorization: Option<String>,
     agent: ureq::Agent,
 }
 
 impl Daemon {
     pub fn start(data: &Path) -> Self {
+        Self::start_with(data, &[])
+    }
+
+    pub fn start_with(data: &Path, flags: &[&str]) -> Self {
         let mut process = Command::new(env!("CARGO_BIN_EXE_nostosd"))
             .args(["--listen", "127.0.0.1:0", "--data"])
             .arg(data)
+            .args(flags)
+            .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
@@ -44,9 +51,19 @@ impl Daemon {
 
     /// A daemon that serves [`BOOKS`] as `books`.
     pub fn with_books() -> (Self, TempDir) {
+        Self::with_books_and(&[])
+    }
+
+    pub fn with_books_and(flags: &[&str]) -> (Self, TempDir) {
         let data = tempfile::tempdir().unwrap();
         build(&data.path().join("books"), BOOKS);
-        (Self::start(data.path()), data)
+        (Self::start_with(data.path(), flags), data)
+    }
+
+    /// The admin key that the daemon printed. If it printed none, it has to have been stopped.
+    pub fn printed_key(&mut self) -> Option<String> {
+        let line = BufReader::new(self.process.stdout.take().unwrap()).lines().next()?.unwrap();
+        Some(line.strip_prefix("admin key: ").unwrap().to_owned())
     }
 
     pub fn terminate(&mut self) -> ExitStatus {
@@ -74,7 +91,11 @@ impl Client {
     pub fn new(address: &str) -> Self {
         let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false);
         let agent = config.timeout_global(Some(Duration::from_secs(60))).build().into();
-        Self { address: address.to_owned(), agent }
+        Self { address: address.to_owned(), authorization: None, agent }
+    }
+
+    pub fn with_key(&self, key: &str) -> Self {
+        Self { authorization: Some(format!("ApiKey {key}")), ..Self::new(&self.address) }
     }
 
     /// Sends a request such as `GET /`, and returns the status and the body.
@@ -84,6 +105,8 @@ impl Client {
             .method(method)
             .uri(format!("http://{}{path}", self.address))
             .header("content-type", "application/json");
+        let request =
+            self.authorization.iter().fold(request, |r, key| r.header("authorization", key));
         let mut response = self.agent.run(request.body(body)?)?;
         let text = response.body_mut().with_config().read_to_string()?;
         Ok((response.status().as_u16(), text))

@@ -1,4 +1,6 @@
-use std::io::Write;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::time::Duration;
 
 use flate2::{Compression, write::GzEncoder};
 
@@ -59,4 +61,56 @@ fn a_body_past_the_limit_is_refused_before_or_after_gzip() {
     assert_eq!(search(&[JSON, "content-length: 9000000"], b""), 413);
     assert_eq!(search(&[JSON, "content-encoding: gzip"], &gzip(&vec![b' '; 9_000_000])), 413);
     assert_eq!(search(&[JSON, "content-encoding: gzip"], b"{}"), 400);
+}
+
+#[test]
+fn only_the_listed_origins_get_cors_headers() {
+    let flags = ["--cors-origin", "https://Shop.example:443/,http://localhost:3000"];
+    let (daemon, _data) = Daemon::with_books_and(&flags);
+    let asks = ["origin: https://shop.example", "access-control-request-headers: authorization"];
+    let reply = daemon.raw("OPTIONS /books/_search", &asks, b"");
+    assert_eq!(status(&reply), 204);
+    assert!(reply.contains("access-control-allow-headers: authorization\r\n"), "{reply}");
+    for (origin, expected) in [
+        ("https://shop.example", 200),
+        ("http://localhost:3000", 200),
+        ("http://shop.example", 403),
+        ("https://shop.example.other.example", 403),
+    ] {
+        let headers = [&*format!("origin: {origin}"), "sec-fetch-site: cross-site"];
+        let reply = daemon.raw("GET /books/_search", &headers, b"");
+        assert_eq!(status(&reply), expected);
+        assert_eq!(reply.contains(&format!("allow-origin: {origin}\r\n")), expected == 200);
+        assert!(reply.contains("vary: origin\r\n"));
+    }
+}
+
+#[test]
+fn a_client_that_sends_all_of_a_large_body_still_reads_the_refusal() {
+    let (daemon, _data) = Daemon::with_books();
+    assert_eq!(status(&daemon.raw("POST /books/_search", &[JSON], &vec![b' '; 20 << 20])), 413);
+}
+
+#[test]
+fn slow_clients_are_dropped() {
+    let (daemon, _data) = Daemon::with_books_and(&["--client-timeout", "1"]);
+    daemon.json(201, "PUT /books/_doc/big", &format!("{{\"n\": 1{}}}", " ".repeat(30 << 20)));
+    let post = format!("POST /books/_search HTTP/1.1\r\n{JSON}\r\ncontent-length: 999\r\n\r\n{{");
+    let starts =
+        ["", "GET / HTTP/1.1\r\nhos", &post, &post, "GET /books/_doc/big HTTP/1.1\r\n\r\n"];
+    let mut streams = starts.map(|start| {
+        let mut stream = TcpStream::connect(&daemon.address).unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
+        stream.write_all(start.as_bytes()).map(|()| stream).unwrap()
+    });
+    // One of them never falls silent, and one never reads.
+    let is_alone = || daemon.text(200, "GET /metrics", "").contains("nostos_connections 1\n");
+    assert!((0..300).any(|_| {
+        let _ = streams[3].write_all(b" ");
+        std::thread::sleep(Duration::from_millis(100));
+        is_alone()
+    }));
+    let mut reply = String::new();
+    streams[2].read_to_string(&mut reply).unwrap();
+    assert_eq!(status(&reply), 408);
 }

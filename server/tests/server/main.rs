@@ -1,10 +1,14 @@
 //! Tests of `nostosd` as a real process, over real sockets.
 
+mod aliases;
 mod bulk;
 mod crashes;
 mod daemon;
 mod documents;
 mod guards;
 mod indexes;
+mod keys;
 mod remote;
 mod searching;
+mod snapshots;
+mod status;

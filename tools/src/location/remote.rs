@@ -8,10 +8,13 @@ use nostos_api::{Json, Object};
 use nostos_engine::{Action, Effect, Mapping, Operation};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use ureq::http::{Request, Uri};
+use ureq::tls::{Certificate, TlsConfig};
 use ureq::{Agent, Body};
 
 use super::Effects;
 use crate::{Error, Observer, Result};
+
+const KEY_VARIABLE: &str = "NOSTOS_KEY";
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -29,14 +32,22 @@ const EFFECTS: [(&str, Effect); 4] = [
 pub(crate) struct Remote {
     /// The index's URL, without a slash at the end.
     url: String,
+    /// The header `Authorization`.
+    key: Option<String>,
     agent: Agent,
 }
 
 impl Remote {
     pub fn parse(url: &str) -> Result<Self> {
         let url = url.trim_end_matches('/').to_owned();
+        if url.split('/').nth(2).is_some_and(|host| host.contains('@')) {
+            let cause = format!("a key goes in the variable {KEY_VARIABLE}, where no one sees it");
+            return Err(Error::Connection { url: "the URL".into(), cause });
+        }
         let names_index = url.parse::<Uri>().is_ok_and(|uri| {
-            uri.scheme_str() == Some("http") && uri.path().len() > 1 && uri.query().is_none()
+            matches!(uri.scheme_str(), Some("http" | "https"))
+                && uri.path().len() > 1
+                && uri.query().is_none()
         });
         if !names_index || url.contains('#') {
             let cause = "an index's URL looks like http://127.0.0.1:9200/NAME".into();
@@ -44,8 +55,10 @@ impl Remote {
         }
         let config = Agent::config_builder().http_status_as_error(false).max_redirects(0);
         // Documents go to the daemon that was named, never to a proxy of the environment's.
-        let agent = config.proxy(None).timeout_connect(Some(CONNECT_TIMEOUT)).build().into();
-        Ok(Self { url, agent })
+        let config = config.proxy(None).timeout_connect(Some(CONNECT_TIMEOUT));
+        let config = if url.starts_with("https") { config.tls_config(tls()) } else { config };
+        let key = std::env::var(KEY_VARIABLE).ok().map(|key| format!("ApiKey {}", key.trim()));
+        Ok(Self { url, key, agent: config.build().into() })
     }
 
     /// Sends a request about the index, and returns the body of its success.
@@ -61,7 +74,9 @@ impl Remote {
     pub fn mapping(&self) -> Result<Mapping> {
         let reply = self.send("GET", "", b"")?;
         let body = serde_json::from_str(Object::body(&reply)?.only("index")?.raw);
-        Ok(Mapping::parse(&body.map_err(|cause| self.failed(cause))?)?)
+        let mut body: serde_json::Map<_, _> = body.map_err(|cause| self.failed(cause))?;
+        body.remove("aliases");
+        Ok(Mapping::parse(&body.into())?)
     }
 
     pub fn inspect(&self, term: Option<&str>) -> Result<Vec<u8>> {
@@ -120,6 +135,7 @@ impl Remote {
 
     fn call(&self, method: &str, path: &str, body: &[u8]) -> Result<Body> {
         let request = Request::builder().method(method).uri(format!("{}{path}", self.url));
+        let request = self.key.iter().fold(request, |head, key| head.header("authorization", key));
         let request = request.header("content-type", "application/json").body(body);
         let response = self.agent.run(request.map_err(|cause| self.failed(cause))?);
         let (head, mut body) = response.map_err(|cause| self.failed(cause))?.into_parts();
@@ -146,6 +162,18 @@ impl Remote {
     fn failed(&self, cause: impl Display) -> Error {
         Error::Connection { url: self.url.clone(), cause: cause.to_string() }
     }
+}
+
+/// Trusts the system's certificates, or those of `SSL_CERT_FILE`.
+fn tls() -> TlsConfig {
+    let roots = rustls_native_certs::load_native_certs().certs;
+    let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is quick to build")]
+    let provider = rustls::crypto::ring::default_provider().into();
+    TlsConfig::builder()
+        .unversioned_rustls_crypto_provider(provider)
+        .root_certs(roots.into())
+        .build()
 }
 
 fn bulk_body(operations: &[Operation]) -> Vec<u8> {

@@ -89,6 +89,12 @@ impl<'a> Json<'a> {
         self.parsed().filter(|n: &f32| n.is_finite()).ok_or_else(|| self.wrong("a finite number"))
     }
 
+    /// A time with its unit.
+    pub fn duration(&self) -> Result<std::time::Duration> {
+        let time = nostos_engine::parse_duration(&self.text()?);
+        time.ok_or_else(|| self.wrong("a time such as 500ms, 30s, 5m or 7d"))
+    }
+
     /// A boolean. A parameter without a value is true.
     pub fn flag(&self) -> Result<bool> {
         self.choice(&[("true", true), ("false", false), ("", true)])

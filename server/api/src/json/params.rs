@@ -19,6 +19,11 @@ impl Params {
         Self(pairs.map(|(name, value)| (name.into_owned(), quote(value))).collect())
     }
 
+    /// Drops a parameter that the caller has acted on.
+    pub fn remove(&mut self, name: &str) {
+        self.0.remove(name);
+    }
+
     /// Whether the reply is to be indented.
     pub fn is_pretty(&self) -> bool {
         self.0.get("pretty").is_some_and(|value| value != r#""false""#)

@@ -18,12 +18,13 @@ pub const MAX_WINDOW: usize = 10_000;
 const DEFAULT_COUNT: u64 = 10_000;
 
 /// Parameters that change no answer, as every answer is complete and uses index-wide statistics.
-const HARMLESS_PARAMS: [&str; 11] = [
+const HARMLESS_PARAMS: [&str; 12] = [
     "allow_no_indices",
     "allow_partial_search_results",
     "batched_reduce_size",
     "ccs_minimize_roundtrips",
     "expand_wildcards",
+    "ignore_unavailable",
     "max_concurrent_shard_requests",
     "pre_filter_shard_size",
     "preference",
@@ -32,8 +33,7 @@ const HARMLESS_PARAMS: [&str; 11] = [
     "typed_keys",
 ];
 const HARMLESS_MEMBERS: [&str; 2] = ["stats", "track_scores"];
-const HARMLESS_DEFAULTS: [(&str, &str); 2] =
-    [("explain", "false"), ("ignore_unavailable", "false")];
+const HARMLESS_DEFAULTS: [(&str, &str); 1] = [("explain", "false")];
 
 /// A request to search: what the engine is to find, and how the reply is to show it.
 #[derive(Debug)]

@@ -38,6 +38,11 @@ pub fn bulk(store: &impl Store, index: &str, params: &Params, body: &[u8]) -> Re
     let refresh = read_refresh(&mut params)?;
     finish(params)?;
     let mut items = parse(index, without_mark(body))?;
+    for item in &mut items {
+        if let Some(index) = store.behind_alias(&item.index) {
+            item.index = index.into();
+        }
+    }
     perform(store, &mut items, refresh);
 
     let mut reply = Reply::new(200);

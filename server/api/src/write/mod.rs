@@ -62,7 +62,7 @@ pub fn write(
     };
     let mut id = id.map(Cow::from);
     let change = Change::parse(verb, &mut id, params, without_mark(body))?;
-    let id = id.unwrap_or_default();
+    let (id, index) = (id.unwrap_or_default(), store.behind_alias(index).unwrap_or(index));
     let outcome = store.write(index, &[change.on(&id)], refresh)?.remove(0);
     let outcome = outcome.map_err(|error| Error::from(error).in_index(index))?;
     let mut reply = Reply::new(status(outcome));

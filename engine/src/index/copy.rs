@@ -1,0 +1,53 @@
+//! Writes a view as an index of its own.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::view::View;
+use crate::build::Staging;
+use crate::disk::{Disk, write_synced};
+use crate::log::Log;
+use crate::manifest::{DeletionsEntry, Manifest, SegmentEntry, deletions_name, segment_name};
+use crate::{Analyzer, Result};
+
+impl View {
+    /// Makes a whole, durable index in `folder`, or nothing. A view holds on to the bytes of its
+    /// segments, so this needs no lock against flushes and merges.
+    pub(super) fn copy_to(&self, disk: &Arc<dyn Disk>, folder: &Path) -> Result<()> {
+        let staging = Staging::create(disk.clone(), folder)?;
+        let write =
+            |name: String, bytes: &[u8]| write_synced(&**disk, &staging.path.join(name), bytes);
+        let mut segments = Vec::new();
+        for (number, part) in (1..).step_by(2).zip(self.parts.iter().filter(|part| part.live() > 0))
+        {
+            let file = &part.segment.file;
+            write(segment_name(number), file.contents())?;
+            file.release();
+            let mut entry =
+                SegmentEntry { number, fingerprint: file.fingerprint(), deletions: None };
+            if let documents @ 1.. = part.deletions.len() {
+                let (number, bytes) = (number + 1, part.deletions.encode(&part.segment));
+                write(deletions_name(number), &bytes)?;
+                let checksum = crc32fast::hash(&bytes);
+                entry.deletions = Some(DeletionsEntry { number, documents, checksum });
+            }
+            // Checking the copy finds damage to pages of the original that were verified long ago.
+            entry.open(&**disk, &staging.path)?.0.file.verify().map_err(|error| match error {
+                crate::Error::Damaged { detail, .. } => file.damaged(detail),
+                error => error,
+            })?;
+            segments.push(entry);
+        }
+        let manifest = Manifest {
+            analyzer_version: Analyzer::VERSION,
+            applied: self.applied.position,
+            next_seq_no: self.applied.next_seq_no,
+            next_file: 2 * segments.len() as u64 + 1,
+            mapping: (*self.applied.mapping).clone(),
+            segments,
+        };
+        Log::create(disk.clone(), &staging.path, manifest.applied)?;
+        manifest.replace(&**disk, &staging.path)?;
+        staging.publish()
+    }
+}

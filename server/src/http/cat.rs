@@ -1,0 +1,110 @@
+//! `_cat`: tables for people, or with `format=json` for programs.
+
+use axum::response::{IntoResponse, Response};
+use nostos_api::{Error, Json, Reply, Result};
+use serde_json::Value;
+
+use super::aliases::is_chosen;
+use super::call::{Answer, Call};
+use super::status::{Health, Report};
+
+const PARAMS: [&str; 5] = ["bytes", "format", "h", "s", "v"];
+
+const UNITS: [(&str, usize); 5] = [("b", 0), ("kb", 1), ("mb", 2), ("gb", 3), ("tb", 4)];
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Cell {
+    Text(String),
+    Count(u64),
+    Bytes(u64),
+}
+
+pub(super) async fn indexes(call: Call) -> Result<Response> {
+    call.blocking(|call| {
+        let wanted = call.params.object().get("health", |json| json.choice(&Health::NAMES))?;
+        let names = call.indexes(&[&PARAMS[..], &["health", "pri"]].concat())?;
+        let reports = names.into_iter().map(|name| Report::new(&call.node, name));
+        let row = |report: Report| {
+            let texts = [report.health.name(), "open", &report.name].map(|t| Cell::Text(t.into()));
+            let counts = [1, 0, report.documents, report.deleted, report.segments].map(Cell::Count);
+            texts.into_iter().chain(counts).chain([report.bytes; 2].map(Cell::Bytes)).collect()
+        };
+        let rows = reports.filter(|report| wanted.is_none_or(|w| w == report.health)).map(row);
+        let columns = "health status index pri rep docs.count docs.deleted segments.count \
+                       store.size pri.store.size";
+        table(call, columns, rows.collect())
+    })
+    .await
+}
+
+pub(super) async fn aliases(call: Call) -> Result<Response> {
+    call.takes_nothing(&PARAMS)?;
+    let chosen = (call.scope.aliases.iter())
+        .filter(|(alias, index)| is_chosen(&call.id, alias) && call.scope.allows(index));
+    let rows =
+        chosen.map(|(alias, index)| vec![Cell::Text(alias.into()), Cell::Text(index.into())]);
+    table(&call, "alias index", rows.collect())
+}
+
+/// Sorts the rows, and shows the chosen ones of `columns`, which has spaces between the names.
+fn table(call: &Call, columns: &str, mut rows: Vec<Vec<Cell>>) -> Result<Response> {
+    let (mut params, names) = (call.params.object(), columns.split(' ').collect::<Vec<_>>());
+    let place = |name: &str| {
+        let unknown = || Error::argument(format!("[{name:.80}] is none of the columns {columns}"));
+        names.iter().position(|known| *known == name).ok_or_else(unknown)
+    };
+    let mut list = |name| {
+        params.get(name, |json| match json.text()? {
+            text if text.split(',').count() <= names.len() => Ok(text),
+            _ => Err(json.wrong(&format!("at most {} columns", names.len()))),
+        })
+    };
+    for key in list("s")?.unwrap_or_default().split_terminator(',').rev() {
+        let column = place(key.trim_end_matches(":desc").trim_end_matches(":asc"))?;
+        match key.ends_with(":desc") {
+            true => rows.sort_by(|a, b| b[column].cmp(&a[column])),
+            false => rows.sort_by(|a, b| a[column].cmp(&b[column])),
+        }
+    }
+    let shown: Vec<usize> = match list("h")? {
+        Some(chosen) => chosen.split(',').map(place).collect::<Result<_>>()?,
+        None => (0..names.len()).collect(),
+    };
+    let unit = params.get("bytes", |json| json.choice(&UNITS))?;
+    let header: Vec<_> = shown.iter().map(|&column| names[column].to_owned()).collect();
+    let show = |row: &Vec<Cell>| shown.iter().map(|&column| row[column].show(unit)).collect();
+    let rows: Vec<Vec<String>> = rows.iter().map(show).collect();
+    let formats = [("json", true), ("text", false), ("txt", false)];
+    if params.get("format", |json| json.choice(&formats))? == Some(true) {
+        let object = |row: Vec<String>| header.iter().zip(row).collect::<Value>();
+        let reply = Reply::of(&rows.into_iter().map(object).collect::<Value>());
+        return Ok(reply.into_http(call.params.is_pretty()));
+    }
+    let header = params.get("v", Json::flag)?.unwrap_or(false).then_some(header);
+    Ok(align(&header.into_iter().chain(rows).collect::<Vec<_>>()).into_response())
+}
+
+fn align(rows: &[Vec<String>]) -> String {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
+    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).filter_map(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$} "));
+        format!("{}\n", cells.collect::<String>().trim_end())
+    };
+    rows.iter().map(line).collect()
+}
+
+impl Cell {
+    /// `unit` is a power of 1,024. Without it, a size gets the one that suits it.
+    fn show(&self, unit: Option<usize>) -> String {
+        match (self, unit) {
+            (Self::Text(text), _) => text.clone(),
+            (Self::Count(count), _) => count.to_string(),
+            (Self::Bytes(bytes), Some(power)) => (bytes >> (10 * power)).to_string(),
+            (Self::Bytes(bytes), None) => {
+                let (name, power) = UNITS[(bytes.max(&1).ilog(1024) as usize).min(UNITS.len() - 1)];
+                format!("{}{name}", ((bytes * 10) >> (10 * power)) as f64 / 10.0)
+            }
+        }
+    }
+}
