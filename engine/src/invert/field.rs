@@ -4,7 +4,7 @@ use super::REPLACED;
 use super::sorter::{ChunkSorter, JUMP, Run};
 use super::vocabulary::{GROUP, Vocabulary};
 use crate::analysis::Token;
-use crate::segment::{Length, Scoring, SegmentWriter, Shelf, TermEncoder};
+use crate::segment::{Length, Occurrence, Scoring, SegmentWriter, Shelf, TermEncoder};
 use crate::{Field, FieldKind, Result, Tokens};
 
 /// The positions left empty between two values of a field, so that no phrase spans them.
@@ -13,6 +13,8 @@ const VALUE_GAP: u32 = 100;
 const BLOCK_NOTES: usize = 1 << 20;
 /// About what a token takes once it is encoded, with its share of the sorting.
 const SHELF_BYTES_PER_TOKEN: usize = 4;
+/// That share covers the sorting of a chunk with this many tokens.
+const USUAL_CHUNK_TOKENS: usize = 4 << 20;
 /// Postings are written in stripes of about this size, so that they lie apart from the positions.
 const STRIPE_BYTES: usize = 4 << 20;
 
@@ -57,7 +59,10 @@ impl FieldTokens {
 
     /// What [`write`](Self::write) will take beyond that.
     pub fn finish_memory(&self) -> usize {
-        SHELF_BYTES_PER_TOKEN * self.tokens + 44 * self.vocabulary.terms.len()
+        // A chunk is sorted whole, and with long documents it holds all the tokens.
+        let chunk_tokens = self.tokens / (self.lengths.len() >> 16).max(1);
+        let sorting = size_of::<Occurrence>() * chunk_tokens.saturating_sub(USUAL_CHUNK_TOKENS);
+        SHELF_BYTES_PER_TOKEN * self.tokens + sorting + 44 * self.vocabulary.terms.len()
     }
 
     /// Each document that has tokens, with the length that it is scored with.
