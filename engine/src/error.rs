@@ -19,6 +19,9 @@ pub enum Error {
     /// A query was refused.
     #[error("{0}")]
     InvalidQuery(String),
+    /// Aggregations need more buckets than this limit.
+    #[error("the aggregations need more than {0} buckets")]
+    TooManyBuckets(usize),
     /// The folder holds no index.
     #[error("{}: no index here", .0.display())]
     NoIndex(PathBuf),

@@ -57,7 +57,12 @@ pub use index::{
 pub use kernels::InstructionSet;
 pub use mapping::{Field, FieldKind, Mapping, parse_duration, wildcard_matches};
 pub use number::Number;
-pub use query::{Bool, Operator, Query};
+pub use query::{Bool, Bounds, DateReading, Filter, Operator, Query};
+pub use search::aggregate::{
+    Aggregated, Aggregation, AggregationKind, Bucket, BucketOrder, Figure, Histogram, Input, Scale,
+    Stats, Terms,
+};
+pub use search::sort::{Missing, Selected, Selection, Sort, SortBy, SortMode, Value};
 pub use search::{Answer, Hit, SearchOptions, Total};
 pub use snapshot::{
     CommonTerm, Description, DocRef, FieldDescription, Posting, SegmentDescription, Sizes, Snapshot,

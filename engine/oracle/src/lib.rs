@@ -8,6 +8,7 @@ pub mod disk;
 mod model;
 pub mod random;
 pub mod simulation;
+pub mod values;
 
 use std::collections::HashMap;
 
@@ -26,6 +27,7 @@ pub struct Oracle {
     gains: Vec<f32>,
     live: HashMap<String, usize>,
     fields: HashMap<String, FieldTokens>,
+    values: Vec<values::Values>,
 }
 
 #[derive(Clone, Default)]
@@ -52,9 +54,7 @@ impl Oracle {
         Self {
             mapping,
             ids: Vec::new(),
-            gains: Vec::new(),
-            live: HashMap::new(),
-            fields: HashMap::new(),
+gains: Vec::new(), live: HashMap::new(), fields: HashMap::new(), values: Vec::new(),
         }
     }
 
@@ -74,6 +74,7 @@ impl Oracle {
                 .map_or(0.0, |value| rank.weight * value.as_f64().max(0.0) as f32)
         }));
         self.live.insert(id.to_owned(), doc);
+        self.values.push(values::of_document(&self.mapping, &document));
         let (mut next_positions, mut tokens) = (HashMap::new(), Tokens::default());
         for (name, options, text) in self.mapping.values(&document) {
             let (field, base) = (
@@ -169,6 +170,14 @@ impl Oracle {
         match query {
             Query::All => leaves.push(everything(boost)),
             Query::Nothing => leaves.push(nothing()),
+            Query::Filter(filter) => {
+                let scores = self.members(filter).into_iter().map(|doc| (doc, boost)).collect();
+                leaves.push(Leaf { weight: boost, scores })
+            }
+            Query::Constant(query) => {
+                self.score_leaves(query, 0.0, leaves);
+                leaves.push(everything(boost))
+            }
             Query::Term { field, term } => {
                 leaves.push(self.phrase(field, &[(0, term.clone())], boost).unwrap_or_else(nothing))
             }
@@ -196,6 +205,9 @@ impl Oracle {
         let mut clauses = Vec::new();
         if let Query::Boost { query, .. } = query {
             return self.sum(query, unit, leaves);
+        } else if let Query::Constant(query) = query {
+            let (inner, own) = (self.sum(query, unit, leaves), self.sum(&Query::All, unit, leaves));
+            return inner.into_iter().zip(own).map(|(inner, own)| inner.and(own)).collect();
         } else if let Query::Bool(Bool { must, filter, should, must_not, .. }) = query {
             clauses.extend(
                 [should, must, filter, must_not]

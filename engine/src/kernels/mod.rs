@@ -12,6 +12,7 @@ mod frequency;
 mod frequent;
 mod phrase;
 mod probe;
+mod range;
 mod score;
 mod select;
 mod sets;

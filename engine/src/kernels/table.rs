@@ -122,6 +122,7 @@ kernels! {
     count::count_bitmaps(first: &DocSet, all: &[DocSet], none: &[DocSet]) -> u32;
     count::count_common(lead: &DocSet, other: &DocSet) -> u32;
     count::unite(bitmaps: &[DocSet], cells: u16, out: &mut Bitmap) -> ();
+    range::mark_range(values: &Packed, low: u32, high: u32, out: &mut [u8]) -> ();
     select::cut(scores: &mut Vec<u32>, docs: &mut Vec<u32>, wanted: usize, floor: u32) -> u32;
     select::nth_largest_byte(bytes: &[[u8; 64]], nth: usize, low: u8, high: u8) -> u8;
 }

@@ -150,6 +150,26 @@ impl Mapping {
         inside.map(|(name, mapped)| (name.as_str(), &mapped.field))
     }
 
+    /// The type of what a field is sorted and aggregated by, or `None` if it is not mapped.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidQuery`] for a field of text.
+    pub fn column_kind(&self, name: &str) -> Result<Option<FieldKind>> {
+        match self.field(name).map(|field| field.numbers.unwrap_or(field.kind)) {
+            Some(FieldKind::Text) => {
+                let mut inside = self.fields_inside(name);
+                let keyword = inside.find(|(_, field)| field.kind == FieldKind::Keyword);
+                let advice =
+                    keyword.map_or("a keyword field".into(), |(name, _)| format!("[{name}]"));
+                Err(Error::InvalidQuery(format!(
+                    "field [{name}] is text, which cannot be sorted or aggregated; use {advice}"
+                )))
+            }
+            kind => Ok(kind),
+        }
+    }
+
     /// How the dates of a field are written.
     pub fn date_format(&self, name: &str) -> &DateFormat {
         self.fields.get(name).map_or(DateFormat::standard(), |mapped| mapped.options.date_format())

@@ -1,10 +1,12 @@
 //! The query tree that the search box and the HTTP API both compile to.
 
+mod filter;
 mod search_box;
 #[cfg(test)]
 mod tests;
 mod text;
 
+pub use filter::{Bounds, DateReading, Filter};
 pub use text::Operator;
 
 /// What to search for. Terms are given as the field's analyzer produces them.
@@ -29,6 +31,10 @@ pub enum Query {
         /// Each term, after its position in the phrase.
         terms: Vec<(u32, String)>,
     },
+    /// A set of documents, each with the score 1.
+    Filter(Box<Filter>),
+    /// The matches of a query, each with the score 1.
+    Constant(Box<Query>),
     /// A combination of queries.
     Bool(Bool),
     /// A query whose scores are multiplied.

@@ -24,6 +24,8 @@ impl<'a> Plan<'a> {
         let constant = |max| Some(Bound { max, ..Bound::NONE });
         match node {
             Node::All(score) => constant((score * self.scale) as i32),
+            Node::Set(set) => constant((set.score * self.scale) as i32)
+                .filter(|_| !set.is_gate || set.docs.get(self.snapshot, chunk).is_some()),
             Node::Term(_) => self.bound(node, chunk),
             // A phrase occurs no more often than any of its words.
             Node::Phrase(phrase) => {

@@ -129,7 +129,7 @@ impl<'a> Evaluator<'_, 'a> {
         self.add_vetoes(group.map_or(&[], |group| &group.excluded), chunk, &mut sets.none);
         // Sets alone settle a group of terms. Any other is checked batch by batch.
         let unsettled = group.filter(|group| {
-            group.minimum > 0 || !all_terms(required) || !all_terms(&group.excluded)
+            group.minimum > 0 || !required.iter().all(Node::is_exact) || !all_terms(&group.excluded)
         });
         let may_cover =
             |group: &&Group| group.minimum > 0 || matches!(required.first(), Some(Node::Group(_)));

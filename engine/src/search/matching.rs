@@ -21,6 +21,10 @@ impl<'a> Plan<'a> {
             |list| self.lists.get(list, chunk).map(|container| gates.push(container.set)).is_some();
         match node {
             Node::All(_) => true,
+            Node::Set(set) => {
+                !set.is_gate
+                    || set.docs.get(self.snapshot, chunk).map(|set| gates.push(set)).is_some()
+            }
             Node::Term(term) => add(term.list),
             Node::Phrase(phrase) => phrase.distinct_words().all(add),
             Node::Group(group) => group.required.iter().all(|node| self.gates(node, chunk, gates)),
@@ -32,6 +36,10 @@ impl<'a> Plan<'a> {
     pub fn cover(&self, node: &Node<'a>, chunk: usize, sets: &mut Vec<DocSet<'a>>) -> bool {
         let list = match node {
             Node::All(_) => return false,
+            Node::Set(set) => {
+                sets.extend(set.docs.get(self.snapshot, chunk));
+                return true;
+            }
             Node::Term(term) => term.list,
             Node::Phrase(phrase) => phrase.words[0].0,
             Node::Group(group) => return self.cover_group(group, chunk, sets),
@@ -87,6 +95,7 @@ impl<'a> Evaluator<'_, 'a> {
         match node {
             _ if batch.len == 0 => {}
             Node::All(_) => {}
+            Node::Set(set) => self.retain_set(set, chunk, batch)?,
             Node::Term(term) => match self.plan.lists.get(term.list, chunk) {
                 Some(container) => self.scratch.sets.filter(&container.set, true, batch),
                 None => batch.len = 0,

@@ -4,6 +4,7 @@
 //! live statistics. [`rank`] finds its best documents and [`count`] counts its matches. Both go
 //! chunk by chunk, and move batches of documents through the kernels.
 
+pub(crate) mod aggregate;
 mod bound;
 mod collector;
 mod count;
@@ -13,14 +14,18 @@ mod matching;
 mod phrase;
 mod plan;
 mod rank;
+mod scan;
 mod scoring;
 mod scratch;
+mod sets;
+pub(crate) mod sort;
 mod tree;
 
 use crate::{DocRef, InstructionSet, Query, Result, Snapshot};
 use matching::Evaluator;
 use plan::Plan;
 use scratch::Scratch;
+use sets::Sets;
 
 /// What a search is to find out.
 #[derive(Clone, Copy, Debug)]
@@ -90,8 +95,11 @@ pub struct Answer {
 impl Snapshot {
     /// Finds the best documents for `query`, counts its matches, or does both.
     pub fn search(&self, query: &Query, options: &SearchOptions) -> Result<Answer> {
-        let (hits, count) =
-            Scratch::with(options.instruction_set, |scratch| self.run(query, options, scratch))?;
+        let sets = Sets::default();
+        let (hits, count) = Scratch::with(options.instruction_set, |scratch| {
+            self.run(query, options, &sets, scratch)
+        })?;
+        sets.finish()?;
         let total = options
             .count_up_to
             .map(|most| if count > most { Total::MoreThan(most) } else { Total::Exactly(count) });
@@ -103,9 +111,10 @@ impl Snapshot {
         &self,
         query: &Query,
         options: &SearchOptions,
+        sets: &Sets,
         scratch: &mut Scratch,
     ) -> Result<(Vec<Hit>, u64)> {
-        let Some(mut plan) = Plan::new(self, query, &mut scratch.sets)? else {
+        let Some(mut plan) = Plan::new(self, query, &mut scratch.sets, sets)? else {
             return Ok((Vec::new(), 0));
         };
         let known = plan.known_count().or(options.count_up_to.is_none().then_some(u64::MAX));

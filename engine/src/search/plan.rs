@@ -1,6 +1,7 @@
 //! Compiles a query against a snapshot: looks its terms up, weighs them, and picks the fixed point.
 
 use super::lists::{List, Lists, Word};
+use super::sets::{LazySet, Set, Sets, Source};
 use super::tree::{Group, Node, Phrase, Scorer, Term};
 use crate::bm25::idf;
 use crate::kernels::SetAlgebra;
@@ -29,12 +30,16 @@ impl<'a> Plan<'a> {
         snapshot: &'a Snapshot,
         query: &'a Query,
         sets: &mut SetAlgebra,
+        owner: &'a Sets,
     ) -> Result<Option<Self>> {
-        let mut census = Census { snapshot, words: Vec::with_capacity(16), terms: 0 };
+        let mut census =
+            Census { snapshot, words: Vec::with_capacity(16), sources: Vec::new(), terms: 0 };
         census.visit(query, 0)?;
-        let Census { mut words, terms, .. } = census;
+        let Census { mut words, sources, terms, .. } = census;
+        let filters =
+            if sources.is_empty() { &[] } else { owner.fill(snapshot, sources, sets.kernels)? };
         let lists = Lists::look_up(snapshot, &mut words, sets)?;
-        let mut compiler = Compiler { words: &words, total_weight: 0.0 };
+        let mut compiler = Compiler { words: &words, sets: filters, total_weight: 0.0 };
         let (root, total_weight) = (compiler.node(query, 1.0), compiler.total_weight);
         if total_weight.is_nan() || total_weight >= WEIGHT_RANGE[1] {
             return Err(Error::InvalidQuery(format!(
@@ -44,13 +49,11 @@ impl<'a> Plan<'a> {
         }
         let exponent = (total_weight.max(WEIGHT_RANGE[0]).to_bits() >> 52) as i32 - 1022;
         let scale = f32::from_bits(((127 + WHOLE_BITS - exponent) as u32) << 23);
-        Ok(root.map(|root| Self {
-            snapshot,
-            lists,
-            root: root.into_group(),
-            scale,
-            terms: terms as u32,
-        }))
+        let mut root = root.map(Node::into_group);
+        if let Some(root) = root.as_mut().filter(|_| !filters.is_empty()) {
+            root.probe_ranges(snapshot.len());
+        }
+        Ok(root.map(|root| Self { snapshot, lists, root, scale, terms: terms as u32 }))
     }
 
     /// A term whose documents all match the query, and from which many of its best `limit` come:
@@ -107,6 +110,7 @@ impl<'a> Plan<'a> {
 struct Census<'a> {
     snapshot: &'a Snapshot,
     words: Vec<Word<'a>>,
+    sources: Vec<Source>,
     terms: usize,
 }
 
@@ -119,6 +123,14 @@ impl<'a> Census<'a> {
         match query {
             Query::All => self.terms += 1,
             Query::Nothing => {}
+            Query::Filter(filter) => {
+                self.terms += 1;
+                self.sources.push(Source::new(self.snapshot, filter)?);
+            }
+            Query::Constant(query) => {
+                self.terms += 1;
+                self.visit(query, depth + 1)?
+            }
             Query::Term { field, term } => {
                 self.terms += 1;
                 self.words.push(Word::new(self.snapshot.field(field), term));
@@ -158,6 +170,7 @@ impl<'a> Census<'a> {
 struct Compiler<'a, 'w> {
     /// The words that are still to come.
     words: &'w [Word<'a>],
+    sets: &'a [LazySet],
     /// The sum over all leaves whose terms exist. It depends on the live documents alone, so every
     /// layout of them is scored in the same fixed point.
     total_weight: f64,
@@ -168,6 +181,13 @@ impl<'a> Compiler<'a, '_> {
         match query {
             Query::All => Some(self.all(boost)),
             Query::Nothing => None,
+            Query::Filter(_) => self.set(boost),
+            Query::Constant(query) => {
+                let (inner, mut group) = (self.node(query, 0.0), Group::default());
+                group.require(self.all(boost));
+                group.require(inner?);
+                group.finish()
+            }
             Query::Term { .. } => self.leaf([0].into_iter(), boost),
             Query::Phrase { terms, .. } => {
                 self.leaf(terms.iter().map(|&(position, _)| position as i32), boost)
@@ -180,6 +200,13 @@ impl<'a> Compiler<'a, '_> {
     fn all(&mut self, score: f32) -> Node<'a> {
         self.total_weight += f64::from(score);
         Node::All(score)
+    }
+
+    /// The next set. Its weight counts even if it is empty, which depends on the layout.
+    fn set(&mut self, score: f32) -> Option<Node<'a>> {
+        self.total_weight += f64::from(score);
+        let docs = self.sets.split_off_first()?;
+        Some(Node::Set(Set { docs, score, is_gate: true })).filter(|set| set.cost() > 0)
     }
 
     /// The term or phrase of the next words.

@@ -53,6 +53,7 @@ impl<'a> Evaluator<'_, 'a> {
                 None => Ok(()),
             },
             Node::Phrase(phrase) => self.score_phrase(phrase, step, candidates),
+            Node::Set(set) => self.score_set(set, step, candidates),
             Node::All(score) => {
                 let scaled = score * self.plan.scale;
                 let fraction = (scaled.fract() * (1 << FRACTION_BITS) as f32) as u32;

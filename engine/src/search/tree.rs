@@ -1,11 +1,13 @@
 //! A query's tree as it is run: without clauses that cannot match, and as flat as it can be.
 
 use super::lists::List;
+use super::sets::Set;
 use crate::snapshot::FieldView;
 
 pub(super) enum Node<'a> {
     /// Every document, with this score.
     All(f32),
+    Set(Set<'a>),
     Term(Term<'a>),
     Phrase(Phrase<'a>),
     Group(Group<'a>),
@@ -52,10 +54,11 @@ impl Phrase<'_> {
 }
 
 impl<'a> Node<'a> {
-    /// The most documents that it can match.
+    /// The most documents that it can match. For a set it is an estimate.
     pub fn cost(&self) -> u64 {
         match self {
             Self::All(_) => u32::MAX.into(),
+            Self::Set(set) => set.cost(),
             Self::Term(term) => term.list.docs,
             Self::Phrase(phrase) => phrase.words[0].0.docs,
             Self::Group(group) => group.cost(),
@@ -65,7 +68,7 @@ impl<'a> Node<'a> {
     /// The most that it can score.
     pub fn weight(&self) -> f32 {
         match self {
-            Self::All(score) => *score,
+            Self::All(score) | Self::Set(Set { score, .. }) => *score,
             Self::Term(Term { scorer, .. }) | Self::Phrase(Phrase { scorer, .. }) => {
                 scorer.weight * scorer.times as f32
             }

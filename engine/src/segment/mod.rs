@@ -22,7 +22,7 @@ pub(crate) use lengths::{ChunkLengths, Length, scored_byte};
 pub(crate) use merge::merge;
 pub(crate) use pages::{Extent, PageWriter, PagedFile, Sealed};
 pub(crate) use postings::{Containers, Occurrence, Shelf, TermEncoder, TermEntry};
-pub(crate) use values::{ChunkValues, Numbered, Numbers, ValueColumn};
+pub(crate) use values::{ChunkValues, NumberCodes, Numbered, Numbers, ValueColumn, Values};
 pub(crate) use writer::SegmentWriter;
 
 use crate::Result;

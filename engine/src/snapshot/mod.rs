@@ -6,14 +6,17 @@ mod describe;
 mod documents;
 mod field;
 mod gains;
+mod keywords;
 
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
+use parking_lot::Mutex;
 
 pub use describe::{CommonTerm, Description, FieldDescription, Posting, SegmentDescription, Sizes};
 pub(crate) use field::FieldView;
+pub(crate) use keywords::Keywords;
 
 use crate::cache::{self, Deferred};
 use crate::disk::{Disk, SystemDisk};
@@ -33,6 +36,7 @@ pub struct Snapshot {
     pub(crate) chunks: Vec<ChunkView>,
     fields: HashMap<String, OnceLock<FieldView>>,
     largest_gains: OnceLock<Vec<f32>>,
+    keywords: Mutex<HashMap<String, Arc<Keywords>>>,
 }
 
 /// A segment in a snapshot.
@@ -94,7 +98,8 @@ impl Snapshot {
             first_doc += len;
         }
         let fields = mapping.fields().map(|(name, _)| (name.to_owned(), OnceLock::new())).collect();
-        Ok(Self { mapping, parts, chunks, fields, largest_gains: OnceLock::new() })
+        let (largest_gains, keywords) = Default::default();
+        Ok(Self { mapping, parts, chunks, fields, largest_gains, keywords })
     }
 
     /// Prepares the fields that were searched in `earlier`, so that no query has to.
@@ -190,6 +195,12 @@ impl Snapshot {
     #[inline]
     pub(crate) fn is_cached(&self) -> bool {
         self.parts.iter().any(|part| part.segment.file.is_cached())
+    }
+
+    /// The number that a chunk has in its segment.
+    #[inline]
+    pub(crate) fn number_in_segment(&self, chunk: usize) -> usize {
+        chunk - self.parts[self.chunks[chunk].part].first_chunk
     }
 
     /// The segment that a chunk is in.

@@ -11,4 +11,5 @@ mod execution;
 mod log;
 mod model;
 mod spec;
+mod values;
 mod writing;

@@ -95,6 +95,7 @@ impl From<EngineError> for Error {
             EngineError::InvalidDocument(_) => (400, "document_parsing_exception"),
             EngineError::InvalidMapping(_) => (400, "mapper_parsing_exception"),
             EngineError::InvalidQuery(_) => (400, "query_shard_exception"),
+            EngineError::TooManyBuckets(_) => (400, "too_many_buckets_exception"),
             EngineError::NoIndex(_) => (404, "index_not_found_exception"),
             EngineError::Occupied(_) => (400, "resource_already_exists_exception"),
             EngineError::Locked(_) => (503, "lock_obtain_failed_exception"),

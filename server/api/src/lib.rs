@@ -29,6 +29,6 @@ pub use get::{get, get_many, get_source};
 pub use inspect::inspect;
 pub use json::{Json, Object, Params};
 pub use reply::Reply;
-pub use search::{MAX_WINDOW, Search};
+pub use search::{Found, MAX_WINDOW, Search};
 pub use store::{Refresh, Store};
 pub use write::{Verb, bulk, write};

@@ -12,3 +12,4 @@ mod remote;
 mod searching;
 mod snapshots;
 mod status;
+mod values;

@@ -149,7 +149,7 @@ impl ChunkValues {
 impl ChunkCodes<'_> {
     /// The code of something stored. Whatever a file holds, it is in the chunk's range.
     #[inline(always)]
-    fn code(&self, stored: u32) -> u32 {
+    pub(super) fn code(&self, stored: u32) -> u32 {
         self.range[0] + stored.wrapping_sub(1).min(self.range[1] - self.range[0])
     }
 
@@ -161,7 +161,7 @@ impl ChunkCodes<'_> {
 
     /// The first listed value from `start` on whose place is at least `place`.
     #[inline]
-    fn seek(&self, start: usize, place: u16) -> usize {
+    pub(super) fn seek(&self, start: usize, place: u16) -> usize {
         let (rest, is_before) = (&self.places[start..], |at: &_| u16::from_le_bytes(*at) < place);
         let mut span = 1;
         while rest.get(span - 1).is_some_and(is_before) {

@@ -63,7 +63,7 @@ fn for_each_kept(
 /// The values under codes that number the keywords of all inputs, those that are gone included.
 fn merge_keywords(inputs: &[Input]) -> Result<Vec<u64>> {
     let cursors =
-        inputs.iter().map(|(column, segment, _)| segment.keywords(column).at(&segment.file, 0));
+        inputs.iter().map(|(column, segment, _)| segment.terms(&column.name).at(&segment.file, 0));
     let (mut cursors, mut next) = (cursors.collect::<Result<Vec<_>>>()?, 0_u32);
     let (mut new_codes, mut values) = (vec![Vec::new(); inputs.len()], Vec::new());
     union(&mut cursors, None, |_, holders, _| {

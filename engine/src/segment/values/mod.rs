@@ -7,13 +7,15 @@
 mod chunk;
 mod merge;
 mod numbers;
+mod reading;
 
 pub(crate) use chunk::{ChunkCodes, ChunkValues};
 pub(super) use merge::merge_columns;
 pub(crate) use numbers::{NumberCodes, Numbers};
+pub(crate) use reading::Values;
 
 use super::layout::Layout;
-use super::{PageWriter, PagedFile, Segment};
+use super::{Dictionary, PageWriter, PagedFile, Segment, TermEntry};
 use crate::encoding::{Put, Reader};
 use crate::{Number, Result};
 
@@ -152,7 +154,7 @@ impl Segment {
             Ok(())
         })?;
         stored.sort_unstable();
-        let mut terms = self.keywords(column).at(&self.file, 0)?;
+        let mut terms = self.terms(&column.name).at(&self.file, 0)?;
         while terms.key().is_some() {
             self.occurrences(&terms.value(), |occurrences| {
                 posted.extend(occurrences.iter().map(|at| (terms.ordinal(), (at >> 32) as u32)));
@@ -163,9 +165,18 @@ impl Segment {
         Ok(sound && stored == posted)
     }
 
-    /// The dictionary that a column's keywords are in.
-    pub fn keywords(&self, column: &ValueColumn) -> super::Dictionary<super::TermEntry> {
-        let field = self.field_number(&column.name);
-        field.map(|number| self.directory.fields[number].terms).unwrap_or_default()
+    /// The dictionary of a field, which is empty if no document has a term in it.
+    pub fn terms(&self, name: &str) -> Dictionary<TermEntry> {
+        self.field_number(name)
+            .map(|number| self.directory.fields[number].terms)
+            .unwrap_or_default()
+    }
+
+    /// The term with this place in one of the segment's dictionaries.
+    pub fn term(&self, terms: &Dictionary<TermEntry>, code: u32) -> Result<String> {
+        let cursor = terms.at(&self.file, code)?;
+        let term =
+            cursor.key().ok_or_else(|| self.file.damaged("a keyword's code names no term"))?;
+        self.text(term).map(str::to_owned)
     }
 }

@@ -1,11 +1,14 @@
 //! The codes of a segment's numbers: steps from the smallest, or places in a sorted table.
 
+use std::cmp::Ordering;
+use std::ops::{Bound, Range};
+
 use super::{Coded, Numbered, ValueColumn};
 use crate::encoding::{Put, Reader};
 use crate::segment::packed::Column;
 use crate::segment::pages::Extent;
 use crate::segment::{PageWriter, PagedFile};
-use crate::{Number, Result};
+use crate::{Bounds, Number, Result};
 
 /// How numbers are coded.
 #[derive(Clone, Copy)]
@@ -117,6 +120,34 @@ impl Numbers<'_> {
                 }
             }
         }
+    }
+
+    /// The code of a number, or an empty range where it would be.
+    pub fn codes_of(&self, number: Number) -> Result<Range<u32>> {
+        let (mut low, mut high) = (0, self.codes);
+        while low < high {
+            let middle = low.midpoint(high);
+            match self.get(middle)?.cmp(&number) {
+                Ordering::Less => low = middle + 1,
+                Ordering::Equal => return Ok(middle..middle + 1),
+                Ordering::Greater => high = middle,
+            }
+        }
+        Ok(low..low)
+    }
+
+    /// The codes of the numbers within bounds.
+    pub fn codes_in(&self, (low, high): Bounds<Number>) -> Result<Range<u32>> {
+        let start = match low {
+            Bound::Included(number) => self.codes_of(number)?.start,
+            Bound::Excluded(number) => self.codes_of(number)?.end,
+            Bound::Unbounded => 0,
+        };
+        Ok(start..match high {
+            Bound::Included(number) => self.codes_of(number)?.end,
+            Bound::Excluded(number) => self.codes_of(number)?.start,
+            Bound::Unbounded => self.codes,
+        })
     }
 
     /// Whether each number is larger than the one before it.

@@ -5,6 +5,9 @@
 mod compound;
 mod minimum;
 mod text;
+mod values;
+
+use std::cell::OnceCell;
 
 use nostos_engine::{Bool, Mapping, Query};
 
@@ -22,24 +25,33 @@ pub(crate) fn of_request(
     params: &mut Object,
     body: &mut Object,
 ) -> Result<Query> {
-    let mut compiler = Compiler { mapping, depth: 0, clauses: 0 };
-    let in_body = body.take("query");
-    match params.take("q") {
-        Some(text) => compiler.parameter(&text.text()?),
-        None => in_body.map_or(Ok(Query::All), |query| compiler.clause(&query)),
-    }
+    Compiler::new(mapping).request(params, body)
 }
 
-struct Compiler<'a> {
-    mapping: &'a Mapping,
+pub(crate) struct Compiler<'a> {
+    pub mapping: &'a Mapping,
     depth: usize,
     /// The clauses so far, and their terms, so that a huge query is refused before it is built.
     clauses: usize,
+    now: OnceCell<i64>,
 }
 
-impl Compiler<'_> {
+impl<'a> Compiler<'a> {
+    pub fn new(mapping: &'a Mapping) -> Self {
+        Self { mapping, depth: 0, clauses: 0, now: OnceCell::new() }
+    }
+
+    /// See [`of_request`].
+    pub fn request(&mut self, params: &mut Object, body: &mut Object) -> Result<Query> {
+        let in_body = body.take("query");
+        match params.take("q") {
+            Some(text) => self.parameter(&text.text()?),
+            None => in_body.map_or(Ok(Query::All), |query| self.clause(&query)),
+        }
+    }
+
     /// Compiles an object such as `{"match": ...}`.
-    fn clause(&mut self, json: &Json) -> Result<Query> {
+    pub fn clause(&mut self, json: &Json) -> Result<Query> {
         if self.depth > MAX_DEPTH {
             return Err(Error::argument(format!("queries nest more than {MAX_DEPTH} deep")));
         }
@@ -48,12 +60,19 @@ impl Compiler<'_> {
         self.depth += 1;
         let query = match &*clause.name {
             "bool" => with_options(clause.object()?, |options| self.boolean(options)),
+            "constant_score" => {
+                with_options(clause.object()?, |options| self.constant_score(options))
+            }
+            "exists" => with_options(clause.object()?, |options| self.exists(options)),
+            "ids" => with_options(clause.object()?, Self::ids),
             "match" => self.on_field(&clause, "query", Self::matching),
             "match_all" => with_options(clause.object()?, |_| Ok(Query::All)),
             "match_none" => with_options(clause.object()?, |_| Ok(Query::Nothing)),
             "match_phrase" => self.on_field(&clause, "query", Self::phrase),
+            "range" => self.range(&clause),
             "search_box" => with_options(clause.object()?, |options| self.search_box(options)),
             "term" => self.on_field(&clause, "value", Self::term),
+            "terms" => self.terms(&clause),
             kind => Err(Error::parsing(format!("the query [{kind:.80}] is not supported"))),
         }?;
         self.depth -= 1;
@@ -74,7 +93,7 @@ impl Compiler<'_> {
         compile: fn(&Self, &str, &str, &mut Object) -> Result<Query>,
     ) -> Result<Query> {
         let field = clause.object()?.only("field")?;
-        if field.name == "_id" || field.name == "_index" {
+        if (field.name == "_id" && clause.name != "term") || field.name == "_index" {
             return Err(Error::argument(format!("a query on [{}] is not supported", field.name)));
         }
         let (value, options) = if field.is_object() {

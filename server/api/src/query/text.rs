@@ -33,7 +33,7 @@ impl Compiler<'_> {
 
     pub(super) fn term(&self, field: &str, value: &str, options: &mut Object) -> Result<Query> {
         options.ignore_defaults(&[("case_insensitive", "false")]);
-        Ok(Query::term(field, value))
+        self.value(field, value)
     }
 
     pub(super) fn search_box(&self, options: &mut Object) -> Result<Query> {

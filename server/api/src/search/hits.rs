@@ -1,7 +1,9 @@
 //! The member `hits` of a search's reply.
 
-use nostos_engine::{Answer, Hit, Snapshot, Total};
+use nostos_engine::{Hit, Snapshot, Total};
 
+use super::Found;
+use super::order::Order;
 use crate::source::SourceFilter;
 use crate::{Reply, Result};
 
@@ -12,6 +14,7 @@ const HIT_BYTES: usize = 768;
 #[derive(Debug)]
 pub(super) struct Page {
     pub from: usize,
+    pub order: Order,
     pub source: SourceFilter,
     pub has_version: bool,
     pub has_seq_no: bool,
@@ -24,18 +27,20 @@ impl Page {
         &self,
         index: &str,
         snapshot: &Snapshot,
-        answer: &Answer,
+        Found { answer, values, .. }: &Found,
         reply: &mut Reply,
     ) -> Result<()> {
         let hits = answer.hits.get(self.from..).unwrap_or_default();
         snapshot.prefetch(hits.iter().map(|hit| hit.doc), !self.source.is_off)?;
         reply.body.reserve(hits.len() * HIT_BYTES);
         self.write_total(answer.total, reply.raw("{"));
-        reply.comma().raw(r#""max_score":"#).value(&answer.hits.first().map(|best| best.score));
+        let scores = answer.hits.iter().map(|hit| hit.score);
+        reply.comma().raw(r#""max_score":"#).value(&scores.reduce(f32::max));
         reply.raw(r#","hits":["#);
-        for hit in hits {
+        for (hit, place) in hits.iter().zip(self.from..) {
             self.write_hit(index, snapshot, hit, reply.comma())?;
-            reply.check_size()?;
+            self.order.write(values.get(place).map_or(&[], Vec::as_slice), reply);
+            reply.raw("}").check_size()?;
         }
         reply.raw("]}");
         Ok(())
@@ -56,6 +61,7 @@ impl Page {
         };
     }
 
+    /// Writes a hit up to its sort values. A score that was not computed is NaN, and shows as null.
     fn write_hit(
         &self,
         index: &str,
@@ -76,7 +82,6 @@ impl Page {
         {
             self.source.write(&source, reply.raw(r#","_source":"#))?;
         }
-        reply.raw("}");
         Ok(())
     }
 }

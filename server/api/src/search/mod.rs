@@ -1,15 +1,23 @@
 //! `_search` and `_count`.
 
+mod aggregations;
 mod hits;
 mod profile;
+mod order;
+mod values;
 
 use std::time::{Duration, Instant};
 
-use nostos_engine::{Answer, Mapping, Query, SearchOptions, Snapshot, Total};
+use nostos_engine::{
+    Aggregated, Answer, Bool, Mapping, Query, SearchOptions, Selection, Snapshot, Total, Value,
+};
 
+use crate::query::Compiler;
 use crate::reply::READ_SHARDS;
 use crate::source::SourceFilter;
 use crate::{Error, Json, Object, Params, Reply, Result, query};
+use aggregations::Aggregations;
+use order::Order;
 
 /// The most that `from + size` may be.
 pub const MAX_WINDOW: usize = 10_000;
@@ -32,7 +40,7 @@ const HARMLESS_PARAMS: [&str; 12] = [
     "search_type",
     "typed_keys",
 ];
-const HARMLESS_MEMBERS: [&str; 2] = ["stats", "track_scores"];
+const HARMLESS_MEMBERS: [&str; 1] = ["stats"];
 const HARMLESS_DEFAULTS: [(&str, &str); 1] = [("explain", "false")];
 
 /// A request to search: what the engine is to find, and how the reply is to show it.
@@ -45,8 +53,22 @@ pub struct Search {
     /// How long it may take, waiting included.
     pub timeout: Option<Duration>,
     is_profiled: bool,
+    /// The order of the hits and where they start, unless they are simply the best by score.
+    pub selection: Option<Selection>,
+    aggregations: Option<Aggregations>,
     form: Form,
     started: Instant,
+}
+
+/// What the engine found for a [`Search`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Found {
+    /// The hits, and the number of matches.
+    pub answer: Answer,
+    /// With a selection, each hit's sort values.
+    pub values: Vec<Vec<Option<Value>>>,
+    aggregated: Vec<Aggregated>,
 }
 
 #[derive(Debug)]
@@ -60,7 +82,13 @@ impl Search {
     pub fn parse(mapping: &Mapping, params: &Params, body: &[u8]) -> Result<Self> {
         let (started, mut params, mut body) =
             (Instant::now(), params.object(), Object::body(body)?);
-        let query = query::of_request(mapping, &mut params, &mut body)?;
+        let mut compiler = Compiler::new(mapping);
+        let mut query = compiler.request(&mut params, &mut body)?;
+        let aggregations = Aggregations::of_request(&mut compiler, &query, &mut params, &mut body)?;
+        if let Some(filter) = body.get("post_filter", |json| compiler.clause(json))? {
+            query = Bool { must: vec![query], filter: vec![filter], ..Bool::default() }.into();
+        }
+        let (order, selection) = Order::of_request(&compiler, &query, &mut params, &mut body)?;
         let source = SourceFilter::of_request(&mut params, &mut body)?.unwrap_or_default();
         let is_total_plain = params.get("rest_total_hits_as_int", Json::flag)?.unwrap_or(false);
         let mut option = |name| params.take(name).or(body.take(name));
@@ -70,6 +98,9 @@ impl Search {
             return Err(Error::argument(format!(
                 "[from] + [size] is {from} + {size}; the limit is {MAX_WINDOW}"
             )));
+        }
+        if from > 0 && selection.as_ref().is_some_and(|selection| selection.after.is_some()) {
+            return Err(Error::argument("[from] has to be 0 with [search_after]"));
         }
         let mut options = SearchOptions::top(if size == 0 { 0 } else { from + size });
         let mut flag = |name| option(name).map_or(Ok(false), |json| json.flag());
@@ -87,8 +118,9 @@ impl Search {
             options.count_up_to = options.count_up_to.and(Some(u64::MAX));
         }
         finish(params, body)?;
-        let form = Form::Hits(hits::Page { from, source, has_version, has_seq_no, is_total_plain });
-        Ok(Self { query, options, timeout, is_profiled, form, started })
+        let form =
+            Form::Hits(hits::Page { from, order, source, has_version, has_seq_no, is_total_plain });
+        Ok(Self { query, options, timeout, is_profiled, selection, aggregations, form, started })
     }
 
     /// Reads a request to `_count`.
@@ -96,12 +128,19 @@ impl Search {
         let (started, mut params, mut body) =
             (Instant::now(), params.object(), Object::body(body)?);
         let query = query::of_request(mapping, &mut params, &mut body)?;
+        let min_score = params.take("min_score").or(body.take("min_score"));
+        let mut selection = min_score.is_some().then(Selection::default);
+        for (selection, json) in selection.iter_mut().zip(min_score) {
+            selection.min_score = Some(json.float()?);
+        }
         finish(params, body)?;
         Ok(Self {
             query,
             options: SearchOptions::top(0).counted(),
             timeout: None,
             is_profiled: false,
+            selection,
+            aggregations: None,
             form: Form::Count,
             started,
         })
@@ -109,21 +148,39 @@ impl Search {
 
     /// Searches the index named `index` on this thread, and writes the reply.
     pub fn run(&self, index: &str, snapshot: &Snapshot) -> Result<Reply> {
-        let run = || self.reply(index, snapshot, &snapshot.search(&self.query, &self.options)?);
+        let run = || self.reply(index, snapshot, &self.find(snapshot)?);
         if self.is_profiled { profile::with_profile(run) } else { run() }
     }
 
+    /// Does the engine's part of the request.
+    pub fn find(&self, snapshot: &Snapshot) -> Result<Found> {
+        let (answer, values) = match &self.selection {
+            None => (snapshot.search(&self.query, &self.options)?, Vec::new()),
+            Some(selection) => {
+                let selected = snapshot.select(&self.query, selection, &self.options)?;
+                (selected.answer, selected.values)
+            }
+        };
+        let min_score = self.selection.as_ref().and_then(|selection| selection.min_score);
+        let aggregated =
+            self.aggregations.as_ref().map(|all| all.run(snapshot, min_score, &self.options));
+        Ok(Found { answer, values, aggregated: aggregated.transpose()?.unwrap_or_default() })
+    }
+
     /// Writes the reply, given the engine's answer.
-    pub fn reply(&self, index: &str, snapshot: &Snapshot, answer: &Answer) -> Result<Reply> {
+    pub fn reply(&self, index: &str, snapshot: &Snapshot, found: &Found) -> Result<Reply> {
         let mut reply = Reply::new(200);
         match &self.form {
             Form::Hits(page) => {
                 reply.raw(r#"{"took":"#).value(&(self.started.elapsed().as_millis() as u64));
                 reply.raw(r#","timed_out":false,"#).raw(READ_SHARDS).raw(r#","hits":"#);
-                page.write(index, snapshot, answer, &mut reply)?;
+                page.write(index, snapshot, found, &mut reply)?;
+                if let Some(aggregations) = &self.aggregations {
+                    aggregations.write(&found.aggregated, &mut reply)?;
+                }
             }
             Form::Count => {
-                let count = answer.total.map(|(Total::Exactly(n) | Total::MoreThan(n))| n);
+                let count = found.answer.total.map(|(Total::Exactly(n) | Total::MoreThan(n))| n);
                 reply.raw(r#"{"count":"#).value(&count).raw(",").raw(READ_SHARDS);
             }
         }

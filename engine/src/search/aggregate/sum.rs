@@ -1,0 +1,100 @@
+//! A sum without rounding, so that the order of its terms cannot matter.
+
+use smallvec::SmallVec;
+
+use crate::Number;
+
+const LIMB_BITS: i32 = 40;
+/// Limb 0 counts in units of 2 to the minus this. It puts all doubles from 2^-10 up to 2^30 in one
+/// limb, so that everyday numbers meet no unpredictable branch.
+const BIAS: i32 = 1102;
+
+/// The sum of `value * 2^(LIMB_BITS * index - BIAS)` over its limbs. A term takes 93 bits of a
+/// limb, which leaves room for 2^34 of them.
+#[derive(Clone, Default)]
+pub(super) struct ExactSum(SmallVec<[(i32, i128); 1]>);
+
+impl ExactSum {
+    #[inline(always)]
+    pub fn add(&mut self, number: Number, times: u32) {
+        let (floor, excess) = number.parts();
+        let (bits, times) = (floor.to_bits(), i128::from(times));
+        let exponent = (bits >> 52 & 0x7ff) as i32;
+        let magnitude = (bits & ((1 << 52) - 1)) as i64 | i64::from(exponent > 0) << 52;
+        let mantissa = if floor < 0.0 { -magnitude } else { magnitude };
+        self.add_scaled(i128::from(mantissa) * times, exponent.max(1) - 1075);
+        if excess > 0 {
+            self.add_integer(i128::from(excess) * times);
+        }
+    }
+
+    pub fn add_integer(&mut self, integer: i128) {
+        let low = |shift: i32| integer >> shift & ((1 << 50) - 1);
+        self.add_scaled(low(0), 0);
+        self.add_scaled(low(50), 50);
+        self.add_scaled(integer >> 100, 100);
+    }
+
+    #[inline(always)]
+    fn add_scaled(&mut self, mantissa: i128, exponent: i32) {
+        let position = (exponent + BIAS) as u32;
+        let (index, term) =
+            ((position / LIMB_BITS as u32) as i32, mantissa << (position % LIMB_BITS as u32));
+        match self.0.iter_mut().find(|limb| limb.0 == index) {
+            Some(limb) => limb.1 += term,
+            None if term != 0 => self.0.push((index, term)),
+            None => {}
+        }
+    }
+
+    /// The nearest double.
+    pub fn round(&self) -> f64 {
+        let indexes = self.0.iter().map(|limb| limb.0);
+        let (Some(first), Some(last)) = (indexes.clone().min(), indexes.max()) else { return 0.0 };
+        // The digits of the sum times `sign`, unless that is negative.
+        let digits = |sign: i128| {
+            let (mut digits, mut carry) = (SmallVec::<[u128; 8]>::new(), 0);
+            for index in first..=last + 3 {
+                carry += self.0.iter().find(|limb| limb.0 == index).map_or(0, |limb| sign * limb.1);
+                digits.push((carry & ((1 << LIMB_BITS) - 1)) as u128);
+                carry >>= LIMB_BITS;
+            }
+            (carry == 0).then_some((sign as f64, digits))
+        };
+        let (sign, digits) = digits(1).or_else(|| digits(-1)).unwrap_or_default();
+        let Some(top) = digits.iter().rposition(|&digit| digit != 0) else { return 0.0 };
+        let (rest, leading) = digits[..=top].split_at(top.saturating_sub(2));
+        // Three digits are more than a double holds, so the rest only breaks a tie.
+        let leading = leading.iter().rfold(0, |bits, digit| bits << LIMB_BITS | digit);
+        let rounded = (leading | u128::from(rest.iter().any(|&digit| digit != 0))) as f64;
+        let exponent = LIMB_BITS * (first + rest.len() as i32) - BIAS;
+        sign * rounded * 2_f64.powi(exponent / 2) * 2_f64.powi(exponent - exponent / 2)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sum_is_the_nearest_double_in_any_order() {
+        let mut rng = fastrand::Rng::with_seed(3);
+        for (terms, expected) in [
+            ("1e308 1e308 -1e308 -1e308 0.1", 0.1),
+            ("1e100 1 -1e100 -3", -2.0),
+            ("0.1 0.1 0.1 0.1 0.1 0.1 0.1 0.1 0.1 0.1", 1.0),
+            ("9007199254740993 -9007199254740992", 1.0),
+            ("9007199254740992 1 1e-300", 9_007_199_254_740_994.0),
+            ("5e-324 5e-324", 1e-323),
+            ("0 -2.5 2.5", 0.0),
+        ] {
+            let mut terms: Vec<_> = terms.split(' ').filter_map(Number::parse).collect();
+            for _ in 0..20 {
+                rng.shuffle(&mut terms);
+                let mut sum = ExactSum::default();
+                terms.iter().for_each(|&term| sum.add(term, 1));
+                assert_eq!(sum.round(), expected, "{terms:?}");
+            }
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! What a set of documents is made of in each segment, and how a chunk's bitmap comes from that.
+
+use std::ops::{Bound, Range};
+
+use crate::kernels::{Batch, Bitmap, Kernels, Kind, LengthBytes, Packed, Sweep};
+use crate::segment::{Segment, TermEntry, ValueColumn};
+use crate::{Bounds, Filter, Result, Snapshot};
+
+/// Each list is by segment.
+pub(in crate::search) enum Source {
+    /// The documents with a value in one of these ranges of codes, which ascend and lie apart.
+    Codes { field: String, ranges: Vec<Vec<Range<u32>>> },
+    /// The documents of these terms.
+    Postings(Vec<Vec<TermEntry>>),
+    /// The documents at these addresses, which ascend.
+    Addresses(Vec<Vec<u32>>),
+    /// The documents that have one of these fields.
+    Fields(Vec<String>),
+}
+
+impl Source {
+    pub fn new(snapshot: &Snapshot, filter: &Filter) -> Result<Self> {
+        let segments = snapshot.parts.iter().map(|part| &*part.segment);
+        Ok(match filter {
+            Filter::Numbers { field, ranges } => {
+                let codes = |segment: &Segment| {
+                    let numbers =
+                        segment.column(field).and_then(|column| column.numbers(&segment.file));
+                    let Some(numbers) = numbers else { return Ok(Vec::new()) };
+                    let codes = ranges.iter().map(|&range| numbers.codes_in(range));
+                    codes.collect::<Result<_>>().map(joined)
+                };
+                Self::Codes {
+                    field: field.clone(),
+                    ranges: segments.map(codes).collect::<Result<_>>()?,
+                }
+            }
+            Filter::TermRange { field, range } => Self::term_range(snapshot, field, range)?,
+            Filter::Terms { field, terms: wanted } => {
+                let entries = |segment: &Segment| {
+                    let terms = segment.terms(field);
+                    let found = wanted.iter().map(|term| terms.get(&segment.file, term.as_bytes()));
+                    found.filter_map(Result::transpose).map(|found| Ok(found?.1)).collect()
+                };
+                Self::Postings(segments.map(entries).collect::<Result<_>>()?)
+            }
+            Filter::Exists(fields) => Self::Fields(fields.clone()),
+            Filter::Ids(ids) => {
+                let addresses = |segment: &Segment| {
+                    let ranks = ids.iter().filter_map(|id| segment.find(id).transpose());
+                    let address = |rank: Result<u32>| {
+                        Ok(segment.directory.layout.address(segment.ordinal(rank?)?))
+                    };
+                    let mut addresses: Vec<u32> = ranks.map(address).collect::<Result<_>>()?;
+                    addresses.sort_unstable();
+                    Ok(addresses)
+                };
+                Self::Addresses(segments.map(addresses).collect::<Result<_>>()?)
+            }
+        })
+    }
+
+    /// Keywords are found by their codes, and words by their postings.
+    fn term_range(snapshot: &Snapshot, field: &str, range: &Bounds<String>) -> Result<Self> {
+        let (mut ranges, mut entries, mut has_codes) = (Vec::new(), Vec::new(), false);
+        for part in &snapshot.parts {
+            let (segment, file) = (&part.segment, &part.segment.file);
+            let terms = segment.terms(field);
+            let place = |bound: &Bound<String>, is_upper: bool| match bound {
+                Bound::Unbounded => Ok(if is_upper { terms.len() } else { 0 }),
+                Bound::Included(key) | Bound::Excluded(key) => {
+                    terms.from(file, key.as_bytes()).map(|cursor| {
+                        let passes = matches!(bound, Bound::Included(_)) == is_upper;
+                        cursor.ordinal() + u32::from(passes && cursor.key() == Some(key.as_bytes()))
+                    })
+                }
+            };
+            let (codes, mut found) = (place(&range.0, false)?..place(&range.1, true)?, Vec::new());
+            if segment.column(field).is_some_and(ValueColumn::holds_keywords) {
+                has_codes = true;
+            } else {
+                let mut cursor = terms.at(file, codes.start)?;
+                for _ in codes.clone() {
+                    found.push(cursor.value());
+                    cursor.advance()?;
+                }
+            }
+            ranges.push(joined(vec![codes]));
+            entries.push(found);
+        }
+        Ok(if has_codes {
+            Self::Codes { field: field.to_owned(), ranges }
+        } else {
+            Self::Postings(entries)
+        })
+    }
+
+    /// About how many documents there are. Codes are taken to be spread evenly.
+    pub(super) fn cost(&self, snapshot: &Snapshot) -> u64 {
+        match self {
+            Self::Codes { field, ranges } => {
+                let columns =
+                    snapshot.parts.iter().map(|part| part.segment.column(field)).zip(ranges);
+                let docs = columns.filter_map(|(column, ranges)| {
+                    let holders: u64 =
+                        column?.chunks.iter().map(|chunk| u64::from(chunk.holders)).sum();
+                    let codes: u64 = ranges.iter().map(|range| range.len() as u64).sum();
+                    Some((holders * codes).div_ceil(column?.codes.into()))
+                });
+                docs.sum()
+            }
+            Self::Postings(entries) => {
+                entries.iter().flatten().map(|entry| u64::from(entry.docs)).sum()
+            }
+            Self::Addresses(addresses) => addresses.iter().map(|list| list.len() as u64).sum(),
+            Self::Fields(_) => snapshot.len(),
+        }
+    }
+
+    /// The bitmap of a chunk, or `None` if it would plainly be empty. Postings have [`unite`].
+    pub(super) fn members(
+        &self,
+        snapshot: &Snapshot,
+        chunk: usize,
+        kernels: &Kernels,
+    ) -> Result<Option<Box<Bitmap>>> {
+        let (view, mut bitmap) = (&snapshot.chunks[chunk], None::<Box<Bitmap>>);
+        let (segment, number) = (snapshot.segment_of(chunk), snapshot.number_in_segment(chunk));
+        let values = |field| segment.column(field).and_then(|column| column.chunk(number));
+        match self {
+            Self::Codes { field, ranges } => {
+                let ranges = &ranges[view.part];
+                if let Some(values) =
+                    values(field).filter(|values| !values.overlap(ranges).is_empty())
+                {
+                    values.mark(&segment.file, ranges, kernels, bitmap.insert(Box::default()))?;
+                }
+            }
+            Self::Postings(_) => {}
+            Self::Addresses(addresses) => {
+                let start =
+                    addresses[view.part].partition_point(|&at| (at as usize >> 16) < number);
+                for &address in addresses[view.part][start..]
+                    .iter()
+                    .take_while(|&&at| at as usize >> 16 == number)
+                {
+                    bitmap.get_or_insert_default().insert(address as u16);
+                }
+            }
+            Self::Fields(fields) => {
+                for field in fields {
+                    if let Some(values) = values(field) {
+                        let all = 0..u32::MAX;
+                        values.mark(
+                            &segment.file,
+                            &[all],
+                            kernels,
+                            bitmap.get_or_insert_default(),
+                        )?;
+                    }
+                    let words =
+                        snapshot.field(field).and_then(|field| field.lengths[chunk].as_ref());
+                    let has_keywords =
+                        segment.column(field).is_some_and(ValueColumn::holds_keywords);
+                    if let Some(lengths) = words.filter(|_| !has_keywords) {
+                        let (bitmap, bytes) =
+                            (bitmap.get_or_insert_default(), lengths.length_bytes(&segment.file)?);
+                        mark_lengths(bytes, view.chunk.docs, kernels, bitmap);
+                    }
+                }
+            }
+        }
+        Ok(bitmap)
+    }
+}
+
+/// Adds those of a chunk's `docs` that have a length.
+fn mark_lengths(lengths: LengthBytes, docs: u32, kernels: &Kernels, out: &mut Bitmap) {
+    let head = lengths.head as usize;
+    if lengths.sparse {
+        let places = (0..head).step_by(2).map(|at| lengths.body.u16(at));
+        places.filter(|&place| u32::from(place) < docs).for_each(|place| out.insert(place));
+    } else {
+        let bytes = Packed { bytes: lengths.body.from(head), len: docs as usize, width: 8 };
+        kernels.mark_range(&bytes, 1, u8::MAX.into(), &mut out.0);
+    }
+}
+
+/// The same codes, as ranges that ascend, lie apart and are not empty.
+fn joined(mut ranges: Vec<Range<u32>>) -> Vec<Range<u32>> {
+    ranges.retain(|range| !range.is_empty());
+    ranges.sort_unstable_by_key(|range| range.start);
+    ranges.dedup_by(|later, earlier| {
+        let touches = later.start <= earlier.end;
+        earlier.end = if touches { earlier.end.max(later.end) } else { earlier.end };
+        touches
+    });
+    ranges
+}
+
+/// For each chunk of a segment, the documents of some terms.
+pub(super) fn unite(
+    segment: &Segment,
+    entries: &[TermEntry],
+    kernels: &Kernels,
+) -> Result<Vec<Option<Box<Bitmap>>>> {
+    let (mut bitmaps, mut batch) =
+        (vec![None::<Box<Bitmap>>; segment.chunks().len()], Batch::default());
+    for entry in entries {
+        let mut containers = segment.containers(entry)?;
+        while let Some((chunk, container)) = containers.next()? {
+            let (bitmap, set) = (bitmaps[chunk].get_or_insert_default(), container.set);
+            if set.kind == Kind::Bitmap {
+                let bytes = set.docs().bytes().iter().take(32 * usize::from(set.cells));
+                bitmap.0.iter_mut().zip(bytes).for_each(|(united, byte)| *united |= byte);
+                continue;
+            }
+            let mut sweep = Sweep::new(&set);
+            while !sweep.done {
+                kernels.emit(&set, None, &mut sweep, Batch::LIMIT, &mut batch);
+                batch.entries().iter().for_each(|&entry| bitmap.insert(entry as u16));
+            }
+        }
+    }
+    Ok(bitmaps)
+}
