@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::operation::OPERATIONS;
+use super::operation::{MAPPINGS, OPERATIONS};
+use super::view::Applied;
 use super::{Operation, Outcome, Store};
 use crate::log::{Entry, Position};
 use crate::{Error, Result};
@@ -14,19 +15,23 @@ pub(super) type Outcomes = Result<Vec<Result<Outcome>>>;
 
 pub(super) struct Batch {
     payload: Vec<u8>,
-    /// Whether the mapping has all of its fields. A mapping only grows, so that stays true.
-    covered: bool,
+    /// The log index at which the mapping had all of its fields, if it did. That stays true until
+    /// the mapping is changed on request.
+    covered_at: Option<u64>,
 }
 
 impl Store {
     pub(super) fn write(self: &Arc<Self>, operations: &[Operation]) -> Outcomes {
         let bytes = operations.iter().map(Operation::bytes).sum();
         let _admission = self.queue.admit(bytes, self.options.queue_bytes)?;
-        let mapping = self.applied.read().mapping.clone();
-        let mut batch = Batch { payload: Vec::with_capacity(1 + bytes), covered: true };
+        let Applied { mapping, position, .. } = self.applied.read().clone();
+        let mut batch =
+            Batch { payload: Vec::with_capacity(1 + bytes), covered_at: Some(position.index) };
         batch.payload.push(OPERATIONS);
         let check = |operation: &Operation| {
-            operation.check(|document| batch.covered &= mapping.covers(document))?;
+            operation.check(|document| {
+                batch.covered_at = batch.covered_at.filter(|_| mapping.covers(document))
+            })?;
             operation.encode(&mut batch.payload);
             Ok(())
         };
@@ -42,11 +47,23 @@ impl Store {
         Ok(checked.into_iter().map(|checked| checked.and_then(&mut next)).collect())
     }
 
+    pub(super) fn put_mapping(self: &Arc<Self>, mappings: &serde_json::Value) -> Result<()> {
+        let mapping = self.applied.read().mapping.clone();
+        if mapping.merged(mappings)? != *mapping {
+            let payload = [&[MAPPINGS], mappings.to_string().as_bytes()].concat();
+            let refusals = self
+                .queue
+                .submit(Batch { payload, covered_at: None }, |batches| self.commit(batches))?;
+            refusals.into_iter().try_for_each(|refusal| refusal.map(drop))?;
+        }
+        self.refresh()
+    }
+
     /// Makes each batch an entry, syncs them together, and only then applies them.
     fn commit(self: &Arc<Self>, batches: Vec<Batch>) -> Vec<Outcomes> {
         let mut log = self.log.lock();
         let (Position { term, index }, covered) =
-            (log.last(), batches.iter().map(|batch| batch.covered).collect::<Vec<_>>());
+            (log.last(), batches.iter().map(|batch| batch.covered_at).collect::<Vec<_>>());
         let entry =
             |(Batch { payload, .. }, index)| Entry { position: Position { term, index }, payload };
         let entries: Vec<_> = batches.into_iter().zip(index + 1..).map(entry).collect();
@@ -54,7 +71,8 @@ impl Store {
             return entries.iter().map(|_| Err(error.for_another_writer())).collect();
         }
         let mut state = self.state.lock();
-        let apply = |(entry, covered)| {
+        let apply = |(entry, covered_at)| {
+            let covered = covered_at >= Some(state.remapped_at);
             let applied =
                 self.check_sound().and_then(|()| state.apply(entry, covered, &self.folder));
             // The entry is durable, so it takes effect if the index ever opens without the fault.

@@ -142,6 +142,13 @@ impl Index {
         self.0.applied.read().mapping.clone()
     }
 
+    /// Adds to the mapping, durably, as [`Mapping::merged`] does, and refreshes. The change applies
+    /// to the documents that are written after it.
+    pub fn put_mapping(&self, mappings: &serde_json::Value) -> Result<()> {
+        let _open = self.0.enter()?;
+        self.0.put_mapping(mappings)
+    }
+
     /// Makes every acknowledged write visible to [`snapshot`](Self::snapshot).
     pub fn refresh(&self) -> Result<()> {
         let _open = self.0.enter()?;

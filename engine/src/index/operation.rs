@@ -74,6 +74,8 @@ pub struct StoredDocument {
 
 /// The first byte of a payload of operations. An empty payload does nothing.
 pub(super) const OPERATIONS: u8 = 1;
+/// The first byte of a payload that adds to the mapping. JSON follows.
+pub(super) const MAPPINGS: u8 = 2;
 
 const KIND: u8 = 0b11;
 const CONDITIONAL: u8 = 1 << 2;

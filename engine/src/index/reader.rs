@@ -29,10 +29,14 @@ pub(super) fn read_view(disk: &dyn Disk, folder: &Path) -> Result<View> {
             },
         }
     };
-    let State { applied, delta, view, .. } = State::recover(view, log.entries, folder)?;
-    let sealed = delta.invert(&applied.mapping, PageWriter::in_memory(&folder.join("log")))?;
-    let part = sealed.map(|sealed| Part::fresh(manifest.next_file, sealed, disk, false));
-    let mut view = View::clone(&view);
-    view.advance(&delta, part.transpose()?, applied)?;
+    let mut state = State::recover(view, log.entries, folder)?;
+    state.freeze();
+    let mut view = View::clone(&state.view);
+    for (frozen, number) in state.frozen.iter().zip(manifest.next_file..) {
+        let file = PageWriter::in_memory(&folder.join("log"));
+        let sealed = frozen.delta.invert(&frozen.applied.mapping, file)?;
+        let part = sealed.map(|sealed| Part::fresh(number, sealed, disk, false));
+        view.advance(&frozen.delta, part.transpose()?, frozen.applied.clone())?;
+    }
     Ok(view)
 }

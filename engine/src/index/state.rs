@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 
 use super::delta::{Delta, Replaced};
 use super::filter::HashedId;
+use super::operation::MAPPINGS;
 use super::patch::patched;
 use super::view::{Applied, Part, View};
 use super::{Action, Effect, Operation, Outcome, StoredDocument};
@@ -35,6 +36,8 @@ pub(super) struct State {
     pub delta: Delta,
     pub frozen: VecDeque<Arc<Frozen>>,
     pub view: Arc<View>,
+    /// The index of the last entry that changed the mapping on request.
+    pub remapped_at: u64,
 }
 
 /// Where a live document is.
@@ -70,7 +73,13 @@ impl State {
     /// The state after `view` and the `entries` of the log in `folder`.
     pub fn recover(view: View, entries: Vec<Entry>, folder: &Path) -> Result<Self> {
         let (applied, view) = (view.applied.clone(), Arc::new(view));
-        let mut state = Self { applied, delta: Delta::default(), frozen: VecDeque::new(), view };
+        let mut state = Self {
+            applied,
+            delta: Delta::default(),
+            frozen: VecDeque::new(),
+            view,
+            remapped_at: 0,
+        };
         entries.into_iter().try_for_each(|entry| state.apply(&entry, false, folder).map(drop))?;
         Ok(state)
     }
@@ -112,9 +121,12 @@ impl State {
         covered: bool,
         folder: &Path,
     ) -> Result<Vec<Result<Outcome>>> {
-        let operations = Operation::decode_all(&entry.payload).ok_or_else(|| {
-            Error::damaged(folder, format!("{} of its log is malformed", entry.position))
-        })?;
+        let malformed =
+            || Error::damaged(folder, format!("{} of its log is malformed", entry.position));
+        if let [MAPPINGS, json @ ..] = &entry.payload[..] {
+            return Ok(self.remap(&serde_json::from_slice(json).map_err(|_| malformed())?, entry));
+        }
+        let operations = Operation::decode_all(&entry.payload).ok_or_else(malformed)?;
         let mut outcomes = Vec::with_capacity(operations.len());
         for operation in &operations {
             self.applied.weight += OPERATION_WEIGHT;
@@ -126,6 +138,17 @@ impl State {
         self.applied.weight += entry.payload.len() as u64;
         self.applied.position = entry.position;
         Ok(outcomes)
+    }
+
+    /// Adds to the mapping. The only outcome is a refusal, if there is one.
+    fn remap(&mut self, mappings: &serde_json::Value, entry: &Entry) -> Vec<Result<Outcome>> {
+        // The documents so far are to be inverted with the mapping that admitted them.
+        self.freeze();
+        let merged = self.applied.mapping.merged(mappings);
+        let refusal = merged.map(|merged| self.applied.mapping = Arc::new(merged)).err();
+        self.applied.weight += entry.payload.len() as u64;
+        (self.applied.position, self.remapped_at) = (entry.position, entry.position.index);
+        refusal.into_iter().map(Err).collect()
     }
 
     fn perform(&mut self, operation: &Operation, covered: bool) -> Result<Outcome> {

@@ -105,11 +105,13 @@ impl Inverter {
         }
         self.ids.push(id.as_bytes());
         self.attributes.push([stamp.sequence, stamp.version, slot]);
-        mapping.index(document, |name, indexed| match indexed {
+        // A template may since have declared a field where this has an object without values.
+        _ = mapping.index(document, |name, indexed| match indexed {
             Indexed::Words(field, text) => self.add_words(doc, name, field, text),
             Indexed::Number(number) => self.add_number(name, Numbered::new(number, doc)),
             Indexed::Unmapped(_) => {}
-        })
+        });
+        Ok(())
     }
 
     fn add_words(&mut self, doc: u32, name: &str, field: &Field, text: &str) {

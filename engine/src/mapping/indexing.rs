@@ -52,19 +52,25 @@ impl Mapping {
         numbers
     }
 
-    /// Shows `visit` all that a document asks for, up to the first value that is refused.
+    /// Shows `visit` all that a document asks for, and returns the first refusal of a value.
     pub(crate) fn index<'a>(
         &'a self,
         document: &'a Document,
         mut visit: impl FnMut(&'a str, Indexed<'a>),
     ) -> Result<()> {
+        let mut outcome = Ok(());
         for (path, kind, text) in document.entries() {
-            let Some(mapped) = self.index_value(path, kind, text, &mut visit)? else { continue };
-            for target in &mapped.options.copy_to {
-                self.index_value(target, kind, text, &mut visit)?;
+            match self.index_value(path, kind, text, &mut visit) {
+                Ok(taker) => {
+                    for target in taker.iter().flat_map(|mapped| &mapped.options.copy_to) {
+                        outcome =
+                            outcome.and(self.index_value(target, kind, text, &mut visit).map(drop));
+                    }
+                }
+                Err(refusal) => outcome = outcome.and(Err(refusal)),
             }
         }
-        Ok(())
+        outcome
     }
 
     /// Returns the declared field that took the value.

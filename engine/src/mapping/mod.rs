@@ -6,6 +6,7 @@
 mod dynamic;
 mod indexing;
 mod kind;
+mod merge;
 mod options;
 mod parse;
 mod render;

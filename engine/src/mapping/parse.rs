@@ -47,7 +47,7 @@ impl Mapping {
         }
     }
 
-    fn read_mappings(&mut self, mappings: &Value) -> Result<()> {
+    pub(super) fn read_mappings(&mut self, mappings: &Value) -> Result<()> {
         for (key, value) in object(mappings, "mappings")? {
             let place = format!("mappings.{key}");
             match (key.as_str(), plain_text(value).as_str()) {

@@ -79,7 +79,8 @@ impl Mapping {
             let is_shape = |name| name == "*" || SHAPES.iter().any(|&(_, known)| known == name);
             let mut patterns = template.patterns(key).into_iter().flatten().peekable();
             match key.as_str() {
-                "mapping" => {}
+                // A null that came before the field would be indexed only if it was still in the log.
+                "mapping" if !value.to_string().contains("\"null_value\":") => {}
                 "match_pattern" if value == "simple" => {}
                 "match" | "unmatch" | "path_match" | "path_unmatch"
                     if patterns.peek().is_some() => {}

@@ -1,9 +1,12 @@
 //! Filters, orders and aggregations are the oracle's, however the documents are laid out.
 
 use fastrand::Rng;
-use nostos_engine::{Index, IndexOptions, Operation, Snapshot};
+use nostos_engine::{
+    Error, Index, IndexOptions, Mapping, Operation, Query, SearchOptions, Snapshot,
+};
 use nostos_oracle::Oracle;
 use nostos_oracle::values::random;
+use serde_json::json;
 
 use crate::built::Built;
 
@@ -75,4 +78,30 @@ fn on_several_segments_with_deletes_and_after_merging_them() {
     check(&oracle, &index.snapshot(), &mut rng, 300, 1);
     index.compact(1, |_| true).unwrap();
     check(&oracle, &index.snapshot(), &mut rng, 50, 1);
+}
+
+#[test]
+fn an_added_field_is_durable_and_applies_to_later_documents_only() {
+    let (folder, mut options) = (tempfile::tempdir().unwrap(), IndexOptions::default());
+    options.background = false;
+    let mapping = Mapping::parse(&json!({"mappings": {"dynamic": false}})).unwrap();
+    let index = Index::create(&folder, mapping, options.clone()).unwrap();
+    let put = |id, source| index.write(&[Operation::put(id, source)]).unwrap().remove(0);
+    let field = |kind| json!({"properties": {"n": {"type": kind}}});
+    put("early", r#"{"n": [1, "no number"]}"#).unwrap();
+    index.put_mapping(&field("long")).unwrap();
+    put("late", r#"{"n": 1}"#).unwrap();
+    assert!(matches!(put("bad", r#"{"n": "no number"}"#), Err(Error::InvalidDocument(_))));
+    index.put_mapping(&field("long")).unwrap();
+    for refused in [field("text"), json!({"properties": {"n.m": {"type": "long"}}})] {
+        assert!(matches!(index.put_mapping(&refused), Err(Error::InvalidMapping(_))));
+    }
+    drop(index);
+    let read = Snapshot::open(&folder).unwrap();
+    for snapshot in [&read, &Index::open(&folder, options).unwrap().snapshot()] {
+        let query = Query::value(snapshot.mapping(), "n", "1").unwrap();
+        let hits = snapshot.search(&query, &SearchOptions::top(5)).unwrap().hits;
+        assert_eq!(Vec::from_iter(hits.iter().map(|hit| snapshot.id(hit.doc).unwrap())), ["late"]);
+        assert_eq!(snapshot.len(), 2);
+    }
 }

@@ -51,13 +51,16 @@ impl Sets {
     }
 }
 
+/// The documents of a set in one chunk, and their number.
+type Members = (Box<Bitmap>, u32);
+
 pub(super) struct LazySet {
     source: Source,
     /// About how many documents it has.
     cost: u64,
     kernels: &'static Kernels,
-    /// By chunk of the snapshot: its members and their number, if there are any.
-    chunks: Vec<OnceLock<Option<(Box<Bitmap>, u32)>>>,
+    /// By chunk of the snapshot: its members, if there are any.
+    chunks: Vec<OnceLock<Option<Members>>>,
     /// Posting lists are read from their start, so they fill all chunks of a segment at once.
     parts: Vec<OnceLock<()>>,
     failure: OnceLock<Error>,

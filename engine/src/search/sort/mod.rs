@@ -203,7 +203,9 @@ impl Evaluator<'_, '_> {
         }
         let count = match (options.count_up_to, selection.min_score) {
             (None, _) => 0,
-            (Some(most), None) => plan.known_count().map_or_else(|| self.count(most, options), Ok)?,
+            (Some(most), None) => {
+                plan.known_count().map_or_else(|| self.count(most, options), Ok)?
+            }
             (Some(most), Some(least)) => self.count_scoring(least, most)?,
         };
         Ok((entries, count))

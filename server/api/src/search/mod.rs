@@ -2,8 +2,8 @@
 
 mod aggregations;
 mod hits;
-mod profile;
 mod order;
+mod profile;
 mod values;
 
 use std::time::{Duration, Instant};

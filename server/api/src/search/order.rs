@@ -193,7 +193,7 @@ impl Key {
                 Some(FieldKind::Date) if column.dates.format.is_some() => {
                     reply.value(&column.text(number.as_f64()))
                 }
-                _ => return column.write(value, reply),
+                _ => column.write(value, reply),
             },
         };
     }

@@ -71,13 +71,13 @@ impl Column {
     }
 
     /// Writes a value so that it reads back exactly.
-    pub fn write(&self, value: &Value, reply: &mut Reply) {
+    pub fn write<'r>(&self, value: &Value, reply: &'r mut Reply) -> &'r mut Reply {
         match value {
             Value::Text(text) => reply.value(text),
             Value::Number(number) if self.has_fractions() && number.as_f64().abs() < 1e15 => {
                 reply.value(&number.as_f64())
             }
             Value::Number(number) => reply.raw(&number.to_string()),
-        };
+        }
     }
 }

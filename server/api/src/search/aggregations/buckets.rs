@@ -2,7 +2,7 @@
 
 use nostos_engine::{AggregationKind, Bool, BucketOrder, Figure, Number, Query, Terms};
 
-use super::{Column, Form, Shape, figure, input};
+use super::{Column, Form, Label, Shape, figure, input};
 use crate::query::Compiler;
 use crate::{Error, Json, Object, Reply, Result};
 
@@ -85,12 +85,12 @@ pub(super) fn ranges(compiler: &Compiler, options: &mut Object) -> Parsed {
     Ok((AggregationKind::Ranges(input, bounds), Form::Listed { buckets, is_keyed }))
 }
 
-/// A range's bounds, its name, and its members before `doc_count`.
+/// A range's bounds, and how it is shown.
 fn range(
     column: &Column,
     item: &Json,
     is_keyed: bool,
-) -> Result<([Option<Number>; 2], (String, String))> {
+) -> Result<([Option<Number>; 2], Label)> {
     let (mut options, mut members) = (item.object()?, String::new());
     let (mut bounds, mut names) = ([None; 2], ["*".to_owned(), "*".to_owned()]);
     let quoted = |text: &str| String::from_utf8_lossy(&Reply::of(&text).body).into_owned();

@@ -47,6 +47,9 @@ struct Shape {
     children: Vec<Shape>,
 }
 
+/// A bucket's name, and its members before `doc_count`.
+type Label = (String, String);
+
 #[derive(Debug)]
 enum Form {
     /// One figure, or all.
@@ -57,9 +60,8 @@ enum Form {
         is_keyed: bool,
         order: (nostos_engine::BucketOrder, bool),
     },
-    /// Each bucket's name, and its members before `doc_count`.
     Listed {
-        buckets: Vec<(String, String)>,
+        buckets: Vec<Label>,
         is_keyed: bool,
     },
     Single,

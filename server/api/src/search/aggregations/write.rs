@@ -92,9 +92,9 @@ impl Aggregations {
                         reply.raw(r#""key_as_string":"#).value(text).raw(",");
                     }
                     match shape.kind.as_str() {
-                        "histogram" => _ = reply.raw(r#""key":"#).value(&number),
+                        "histogram" => reply.raw(r#""key":"#).value(&number),
                         _ => column.write(key, reply.raw(r#""key":"#)),
-                    }
+                    };
                     reply.raw(",");
                 }
                 _ => open(reply, &String::new),
