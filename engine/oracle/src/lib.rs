@@ -54,7 +54,10 @@ impl Oracle {
         Self {
             mapping,
             ids: Vec::new(),
-gains: Vec::new(), live: HashMap::new(), fields: HashMap::new(), values: Vec::new(),
+            gains: Vec::new(),
+            live: HashMap::new(),
+            fields: HashMap::new(),
+            values: Vec::new(),
         }
     }
 

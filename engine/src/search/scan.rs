@@ -31,7 +31,8 @@ impl Plan<'_> {
             group.optional.iter().all(|node| node.weight() == 0.0).then(|| parts.sum())?
         }
         let unit = (f64::from(self.scale) * f64::from(1 << FRACTION_BITS)).recip();
-        sum(&self.root, unit).map(|sum| ((sum * unit) as f32).abs())
+        let sum = sum(&self.root, unit).filter(|_| self.snapshot.mapping().static_rank().is_none());
+        sum.map(|sum| ((sum * unit) as f32).abs())
     }
 }
 
@@ -43,6 +44,7 @@ impl Evaluator<'_, '_> {
         within: Option<DocSet>,
         places: &mut Vec<u16>,
     ) -> Result<()> {
+        crate::checkpoint()?;
         places.clear();
         let (plan, root, mut gates) = (self.plan, &self.plan.root, Vec::new());
         if !root.required.iter().all(|node| plan.gates(node, chunk, &mut gates)) {
@@ -140,9 +142,9 @@ impl Evaluator<'_, '_> {
                 self.score(node, step, &mut candidates)?;
             }
             kernels.round(&mut candidates, f64::from(plan.scale).recip());
-            scores.extend(
-                candidates.whole.first(piece.len()).iter().map(|&bits| f32::from_bits(bits)),
-            );
+            let whole = candidates.whole.first_mut(piece.len());
+            plan.snapshot.add_gains(chunk, candidates.batch.entries(), whole)?;
+            scores.extend(whole.iter().map(|&bits| f32::from_bits(bits)));
         }
         self.scratch.candidates.give(candidates);
         Ok(())

@@ -41,6 +41,19 @@ fn on_small_indexes() {
 }
 
 #[test]
+fn with_a_static_rank() {
+    let (mut rng, mut body) = (Rng::with_seed(6), random::mapping().to_json());
+    body["settings"]["static_rank"] = json!({"field": "stock", "weight": 0.05});
+    let document = |id| (format!("doc-{id}"), random::document(&mut rng));
+    let built = Built::new(
+        Mapping::parse(&body).unwrap(),
+        &Vec::from_iter((0..500).map(document)),
+        usize::MAX,
+    );
+    check(&built.oracle, &built.snapshot, &mut rng, 100, 0);
+}
+
+#[test]
 fn on_several_chunks_that_were_merged() {
     let mut rng = Rng::with_seed(7);
     let built = built(&mut rng, 75_000, 16 << 20);

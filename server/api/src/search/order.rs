@@ -70,8 +70,9 @@ impl Order {
         if after.is_none() && matches!(&order.0[..], [only] if only.sort == by_score) {
             order.0.clear();
         }
+        let is_constant = || query.is_constant() && compiler.mapping.static_rank().is_none();
         let sort = match &order.0[..] {
-            [] if min_score.is_none() && !query.is_constant() => return Ok((order, None)),
+            [] if min_score.is_none() && !is_constant() => return Ok((order, None)),
             [] => vec![by_score],
             keys => keys.iter().map(|key| key.sort.clone()).collect(),
         };

@@ -86,11 +86,7 @@ pub(super) fn ranges(compiler: &Compiler, options: &mut Object) -> Parsed {
 }
 
 /// A range's bounds, and how it is shown.
-fn range(
-    column: &Column,
-    item: &Json,
-    is_keyed: bool,
-) -> Result<([Option<Number>; 2], Label)> {
+fn range(column: &Column, item: &Json, is_keyed: bool) -> Result<([Option<Number>; 2], Label)> {
     let (mut options, mut members) = (item.object()?, String::new());
     let (mut bounds, mut names) = ([None; 2], ["*".to_owned(), "*".to_owned()]);
     let quoted = |text: &str| String::from_utf8_lossy(&Reply::of(&text).body).into_owned();
