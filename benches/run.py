@@ -8,7 +8,7 @@ import argparse
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from suite import beyond_memory, building, files, latency, parallelism, searching, writing
+from suite import beyond_memory, building, files, latency, parallelism, searching, values, writing
 from suite.process import run
 from suite.work import BENCHES, MIX_DOCUMENTS, PEERS, Work
 
@@ -30,6 +30,7 @@ PARTS: dict[str, Callable[[Work], None]] = {
     "pages": files.pages_part,
     "memory": files.memory_part,
     "relevance": files.relevance_part,
+    "values": values.values_part,
     "bulk": writing.bulk_part,
     "writers": writing.writers_part,
     "churn": writing.churn_part,

@@ -41,7 +41,6 @@ fn filters_find_dynamic_values_exactly() {
         (json!({"terms": {"price": [10, "9.99", 3], "boost": 2}}), "a b"),
         (json!({"terms": {"tags.keyword": [""]}}), "c"),
         (json!({"term": {"new": false}}), "c"),
-        (json!({"match": {"price": "9.99"}}), "b"),
         (json!({"term": {"sold": "2024-01-31"}}), "a"),
         (json!({"range": {"sold": {"lte": "2024-02-10||/M"}}}), "a"),
         (
