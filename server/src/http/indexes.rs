@@ -27,6 +27,20 @@ pub(super) async fn create(call: Call) -> Result<Reply> {
     .await
 }
 
+pub(super) async fn put_mapping(call: Call) -> Result<Reply> {
+    if call.index.is_empty() {
+        return Err(Error::argument("a change of the mapping has to name its index"));
+    }
+    call.blocking(|call| {
+        let mappings = call.tree()?;
+        for name in call.indexes(&["write_index_only"])? {
+            call.node.catalog.get(&name)?.put_mapping(&mappings)?;
+        }
+        Ok(acknowledged())
+    })
+    .await
+}
+
 pub(super) async fn delete(call: Call) -> Result<Reply> {
     call.takes_nothing(&Selection::PARAMS)?;
     call.blocking(|call| {

@@ -73,7 +73,11 @@ fn indexes() -> Vec<(&'static str, Route)> {
         ("[/{index}]/_flush", on(GET_OR_POST, handler(Write, indexes::flush))),
         ("[/{index}]/_forcemerge", post(handler(Write, indexes::force_merge))),
         ("/{index}/_inspect", get(handler(Read, indexes::inspect))),
-        ("[/{index}]/_mapping", get(handler(Read, indexes::mapping))),
+        (
+            "[/{index}]/_mapping",
+            get(handler(Read, indexes::mapping))
+                .on(PUT_OR_POST, handler(Write, indexes::put_mapping)),
+        ),
         ("[/{index}]/_refresh", on(GET_OR_POST, handler(Write, indexes::refresh))),
         ("[/{index}]/_settings", get(handler(Read, indexes::settings))),
         ("/{index}/_verify", on(GET_OR_POST, handler(Admin, indexes::verify))),

@@ -230,6 +230,9 @@ fn options_and_templates_decide_what_is_indexed() {
     {
         assert!(daemon.text(400, "PUT /shop/_doc/z", source).contains(expected), "{source}");
     }
+    let added = |kind| json!({"properties": {"late": {"type": kind}}}).to_string();
+    daemon.json(200, "PUT /shop/_mapping", &added("date"));
+    assert!(daemon.text(400, "PUT /shop/_mapping", &added("long")).contains("from date to long"));
     let shown = daemon.json(200, "GET /shop/_mapping", "")["shop"]["mappings"].take();
     assert_eq!(shown["dynamic_templates"], mappings["dynamic_templates"]);
     for (name, definition) in mappings["properties"].as_object().unwrap() {
