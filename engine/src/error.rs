@@ -46,7 +46,7 @@ pub enum Error {
     /// A write failed at a point where it may yet take effect, when the index is next opened.
     #[error("the write may or may not take effect: {0}")]
     OutcomeUnknown(String),
-    /// After a failed sync or damage, the index refuses writes until it is opened again.
+    /// After a write met damage, the index refuses writes until it is opened again.
     #[error("writes are stopped until the index is reopened: {0}")]
     Stopped(String),
     /// The index was closed.

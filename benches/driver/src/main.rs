@@ -19,7 +19,7 @@ fn main() -> ExitCode {
     let result = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["index", corpus, folder] => index::index(corpus, folder),
         ["index", corpus, folder, "--fragments", docs] => index::fragments(corpus, folder, docs),
-        ["serve", folder] => serve::serve(&SystemDisk, folder),
+        ["serve", folder] => serve::serve(&SystemDisk::default(), folder),
 ["serve", folder, io, memory] => serve::budgeted(io, memory).and_then(|disk| serve::serve(&disk, folder)),
         _ => {
             Err("usage: race-driver index CORPUS DIR [--fragments SEGMENT_DOCS] | serve DIR [IO MEMORY]".into())

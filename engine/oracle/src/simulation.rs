@@ -100,7 +100,7 @@ impl Simulation {
     fn options(&self) -> IndexOptions {
         let mut options = IndexOptions::default();
         (options.disk, options.background) = (Arc::new(self.disk.clone()), false);
-        options.flush_bytes = 500 * self.scale.batch as u64;
+        options.flush_bytes = 750 * self.scale.batch as u64;
         options
     }
 
@@ -115,7 +115,7 @@ impl Simulation {
         let Err(error) = self.try_step(step, rng) else { return };
         self.expect_fault(&error);
         let is_down = matches!(self.disk.fault(), Some(Fault::PowerLoss | Fault::Kill));
-        if is_down || matches!(error, Error::Stopped(_)) {
+        if is_down {
             self.index = None;
             self.disk.clear_fault();
             return self.open();
@@ -123,14 +123,10 @@ impl Simulation {
         // Reads go on whatever has failed.
         self.refresh().expect("a refresh needs no disk");
         self.search(rng);
-        if self.disk.fault() == Some(Fault::Full) && rng.bool() {
+        // Once the fault has passed, writes resume unaided.
+        if rng.bool() {
             self.disk.clear_fault();
-            if let Err(error) = self.write(rng) {
-                assert!(
-                    self.disk.fault().is_some() || matches!(error, Error::Stopped(_)),
-                    "{error}"
-                );
-            }
+            self.write(rng).unwrap_or_else(|error| self.expect_fault(&error));
         }
     }
 
@@ -149,9 +145,8 @@ impl Simulation {
     }
 
     fn expect_fault(&self, error: &Error) {
-        let is_stopped = matches!(error, Error::Stopped(_));
         let is_the_disks = matches!(error, Error::Io { .. } | Error::OutcomeUnknown(_));
-        assert!(is_stopped || is_the_disks && self.disk.fault().is_some(), "unexpected: {error}");
+        assert!(is_the_disks && self.disk.fault().is_some(), "unexpected: {error}");
     }
 
     fn try_step(&mut self, step: Step, rng: &mut Rng) -> Result<()> {

@@ -40,7 +40,7 @@ pub struct BuildOptions {
 impl Default for BuildOptions {
     fn default() -> Self {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        Self { threads, memory_bytes: 250_000_000, disk: Arc::new(SystemDisk) }
+        Self { threads, memory_bytes: 250_000_000, disk: Arc::new(SystemDisk::default()) }
     }
 }
 

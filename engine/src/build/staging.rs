@@ -18,7 +18,7 @@ pub(crate) struct Staging {
     disk: Arc<dyn Disk>,
     pub path: PathBuf,
     target: PathBuf,
-    _lock: Lock,
+    _locks: Vec<Lock>,
 }
 
 impl Staging {
@@ -35,16 +35,19 @@ impl Staging {
             Err(cause) => return Err(Error::io(target)(cause)),
         };
         let claim = || {
+            // An index that is still open in an emptied folder would write over the new one.
+            let is_inside = path.parent() == Some(&absolute);
+            let mut locks = Vec::from_iter(is_inside.then(|| disk.lock(&absolute)).transpose()?);
             disk.create_folder(&path)?;
-            let lock = disk.lock(&path)?;
+            locks.push(disk.lock(&path)?);
             disk.list(&path)?.iter().try_for_each(|name| disk.remove(&path.join(name)))?;
-            io::Result::Ok(lock)
+            io::Result::Ok(locks)
         };
-        let _lock = claim().map_err(|cause| match cause.kind() {
+        let _locks = claim().map_err(|cause| match cause.kind() {
             ErrorKind::WouldBlock => Error::Locked(target.to_owned()),
             _ => Error::io(target)(cause),
         })?;
-        Ok(Self { disk, path, target: absolute, _lock })
+        Ok(Self { disk, path, target: absolute, _locks })
     }
 
     /// Makes the synced files of the folder the index, durably.

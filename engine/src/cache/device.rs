@@ -4,13 +4,12 @@
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
 use std::sync::Arc;
 
 use super::{CachedFile, PAGE_BYTES};
 use crate::{Error, Result};
 #[cfg(target_os = "linux")]
-pub(super) use linux::{open, try_ring};
+pub(super) use linux::{prepare, try_ring};
 
 /// Neighbouring pages are read together, up to this many.
 const MAX_READ_PAGES: usize = 64;
@@ -63,8 +62,8 @@ pub(super) fn try_ring() -> io::Result<()> {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub(super) fn open(path: &Path, _uses_ring: bool) -> io::Result<File> {
-    File::open(path)
+pub(super) fn prepare(file: File, _uses_ring: bool) -> io::Result<File> {
+    Ok(file)
 }
 
 #[cfg(target_os = "linux")]
@@ -85,9 +84,8 @@ mod linux {
         IoUring::new(1).map(drop)
     }
 
-    /// Opens a file for direct reads, if the ring reads it and its file system takes them in pages.
-    pub fn open(path: &Path, uses_ring: bool) -> io::Result<File> {
-        let file = File::open(path)?;
+    /// Sets a file to direct reads, if the ring reads it and its file system takes them in pages.
+    pub fn prepare(file: File, uses_ring: bool) -> io::Result<File> {
         let fits = |alignment: u32| (PAGE_BYTES as u32).is_multiple_of(alignment);
         let is_aligned =
             statx(&file, "", AtFlags::EMPTY_PATH, StatxFlags::DIOALIGN).is_ok_and(|status| {

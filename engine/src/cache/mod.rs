@@ -55,9 +55,10 @@ impl FromStr for IoMode {
 
 /// The real file system, with one memory budget for all segments that are opened through it.
 pub struct BudgetedDisk {
+    files: SystemDisk,
     mode: IoMode,
     /// Why io_uring cannot be used.
-    no_ring: Option<io::Error>,
+    no_ring: Option<Arc<io::Error>>,
     pool: Arc<Pool>,
 }
 
@@ -76,15 +77,18 @@ impl BudgetedDisk {
             (IoMode::Uring, Err(cause)) => {
                 Err(io::Error::new(cause.kind(), format!("io_uring is not available: {cause}")))
             }
-            (_, ring) => {
-                Ok(Self { mode, no_ring: ring.err(), pool: Arc::new(Pool::new(memory_bytes)) })
-            }
+            (_, ring) => Ok(Self {
+                files: SystemDisk::default(),
+                mode,
+                no_ring: ring.err().map(Arc::new),
+                pool: Arc::new(Pool::new(memory_bytes)),
+            }),
         }
     }
 
     /// Why [`IoMode::Auto`] has to use `pread`, if it has to.
     pub fn fallback_cause(&self) -> Option<&io::Error> {
-        self.no_ring.as_ref().filter(|_| self.mode == IoMode::Auto)
+        self.no_ring.as_deref().filter(|_| self.mode == IoMode::Auto)
     }
 
     /// The bytes of the mapped segments and of the cached pages.
@@ -95,7 +99,7 @@ impl BudgetedDisk {
 
 impl Disk for BudgetedDisk {
     fn map(&self, path: &Path) -> io::Result<Contents> {
-        let map = match SystemDisk.map(path)? {
+        let map = match self.files.map(path)? {
             Contents::Mapped(map, _) if self.mode != IoMode::Mmap && !map.is_empty() => map,
             other => return Ok(other),
         };
@@ -106,45 +110,52 @@ impl Disk for BudgetedDisk {
             Some(_reserved) => Share::Mapped { _reserved },
             None => {
                 let uses_ring = self.mode != IoMode::Pread && self.no_ring.is_none();
-                Share::Cached(Arc::new(CachedFile::open(path, map.len(), uses_ring, &self.pool)?))
+                let file =
+                    CachedFile::new(path, self.files.open(path)?, map.len(), uses_ring, &self.pool);
+                Share::Cached(Arc::new(file?))
             }
         };
         Ok(Contents::Mapped(map, Some(Claim(share))))
     }
 
     fn create(&self, path: &Path) -> io::Result<Box<dyn Appender>> {
-        SystemDisk.create(path)
+        self.files.create(path)
     }
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        SystemDisk.read(path)
+        self.files.read(path)
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        SystemDisk.rename(from, to)
+        self.files.rename(from, to)
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
-        SystemDisk.remove(path)
+        self.files.remove(path)
     }
 
     fn create_folder(&self, path: &Path) -> io::Result<()> {
-        SystemDisk.create_folder(path)
+        self.files.create_folder(path)
     }
 
     fn remove_folder(&self, path: &Path) -> io::Result<()> {
-        SystemDisk.remove_folder(path)
+        self.files.remove_folder(path)
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<String>> {
-        SystemDisk.list(folder)
+        self.files.list(folder)
     }
 
     fn sync(&self, path: &Path) -> io::Result<()> {
-        SystemDisk.sync(path)
+        self.files.sync(path)
     }
 
     fn lock(&self, folder: &Path) -> io::Result<Lock> {
-        SystemDisk.lock(folder)
+        self.files.lock(folder)
+    }
+
+    fn pin(&self, folder: &Path) -> io::Result<Arc<dyn Disk>> {
+        let (no_ring, pool) = (self.no_ring.clone(), self.pool.clone());
+        Ok(Arc::new(Self { files: SystemDisk::pinned_to(folder)?, mode: self.mode, no_ring, pool }))
     }
 }

@@ -55,8 +55,9 @@ pub(crate) struct CachedFile {
 }
 
 impl CachedFile {
-    pub(super) fn open(
+    pub(super) fn new(
         path: &Path,
+        file: File,
         len: usize,
         uses_ring: bool,
         pool: &Arc<Pool>,
@@ -68,7 +69,8 @@ impl CachedFile {
         #[cfg(target_os = "linux")]
         let _ = memory.advise(memmap2::Advice::NoHugePage);
         let ready = (0..pages.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
-        let (file, region) = (device::open(path, uses_ring)?, Arc::new(Region { memory, ready }));
+        let (file, region) =
+            (device::prepare(file, uses_ring)?, Arc::new(Region { memory, ready }));
         let id = pool.register(region.clone());
         Ok(Self { path: path.to_owned(), file, len, uses_ring, region, pool: pool.clone(), id })
     }

@@ -6,6 +6,7 @@ use std::any::Any;
 use std::io;
 use std::ops::Deref;
 use std::path::Path;
+use std::sync::Arc;
 
 pub use crate::cache::{BudgetedDisk, Claim, IoMode};
 pub use system::SystemDisk;
@@ -34,6 +35,9 @@ pub trait Disk: Send + Sync {
     fn sync(&self, path: &Path) -> io::Result<()>;
     /// Locks a folder until the result is dropped, or fails with `WouldBlock`.
     fn lock(&self, folder: &Path) -> io::Result<Lock>;
+    /// A disk on which the paths of the files in `folder` keep to the folder that has that name
+    /// now, even once it is removed or another takes its name.
+    fn pin(&self, folder: &Path) -> io::Result<Arc<dyn Disk>>;
 }
 
 /// Removes a file, if there is one.

@@ -105,8 +105,8 @@ impl Store {
                 self.run(task)?;
             }
             self.flush()?;
-            drop(self.await_merges());
-            if !self.merge_files()? {
+            // Under one lock, or a background merge could take the work and then be cancelled.
+            if !self.merge_files(self.await_merges())? {
                 return Ok(());
             }
         }
@@ -120,7 +120,7 @@ impl Store {
             Task::Tidy => self.tidy(),
             Task::Filter => self.view().parts.iter().try_for_each(Part::build_filter),
             // The flush records the merge, frees its inputs' files, and asks for the next merge.
-            Task::Merge => self.merge_files().map(|merged| {
+            Task::Merge => self.merge_files(self.claims.lock()).map(|merged| {
                 if merged {
                     self.schedule(Task::Flush, Duration::ZERO);
                 }

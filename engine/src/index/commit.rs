@@ -1,7 +1,9 @@
 //! The way of a write: checked on its own thread, then logged and applied with all that wait.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use super::background::Task;
 use super::operation::{MAPPINGS, OPERATIONS};
 use super::view::Applied;
 use super::{Operation, Outcome, Store};
@@ -9,7 +11,7 @@ use crate::log::{Entry, Position};
 use crate::{Error, Result};
 
 /// Once this many flushes are overdue, writers do the flushing. That bounds memory and replay.
-const MAX_BACKLOG_FLUSHES: u64 = 3;
+const MAX_BACKLOG_FLUSHES: u64 = 2;
 
 pub(super) type Outcomes = Result<Vec<Result<Outcome>>>;
 
@@ -61,6 +63,7 @@ impl Store {
 
     /// Makes each batch an entry, syncs them together, and only then applies them.
     fn commit(self: &Arc<Self>, batches: Vec<Batch>) -> Vec<Outcomes> {
+        self.yield_to_merges(batches.iter().map(|batch| batch.payload.len()).sum());
         let mut log = self.log.lock();
         let (Position { term, index }, covered) =
             (log.last(), batches.iter().map(|batch| batch.covered_at).collect::<Vec<_>>());
@@ -68,6 +71,8 @@ impl Store {
             |(Batch { payload, .. }, index)| Entry { position: Position { term, index }, payload };
         let entries: Vec<_> = batches.into_iter().zip(index + 1..).map(entry).collect();
         if let Err(error) = self.check_sound().and_then(|()| log.append(&entries)) {
+            // The flush settles the group's outcome, and ends all reliance on the file that failed.
+            self.schedule(Task::Flush, Duration::ZERO);
             return entries.iter().map(|_| Err(error.for_another_writer())).collect();
         }
         let mut state = self.state.lock();

@@ -1,6 +1,6 @@
 //! Writes the view to files, replaces the manifest, and removes what is then obsolete.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -20,12 +20,19 @@ pub(super) struct Flushed {
     in_doubt: bool,
     /// The files of segments and deletions that are, or were, part of the index.
     files: BTreeSet<String>,
+    /// Each segment's newest file of deletions, so that a flush that keeps failing writes it once.
+    deletions: BTreeMap<u64, DeletionsEntry>,
 }
 
 impl Flushed {
     pub fn new(manifest: Manifest) -> Self {
-        Self { files: manifest.files().collect(), manifest, in_doubt: false }
+        let (files, deletions) = (manifest.files().collect(), named_deletions(&manifest));
+        Self { manifest, in_doubt: false, files, deletions }
     }
+}
+
+fn named_deletions(manifest: &Manifest) -> BTreeMap<u64, DeletionsEntry> {
+    manifest.segments.iter().filter_map(|entry| Some((entry.number, entry.deletions?))).collect()
 }
 
 impl Store {
@@ -102,24 +109,24 @@ impl Store {
             })?;
         }
         // Deletions only grow, so their number tells whether they have changed.
-        let stored = flushed.manifest.segments.iter().find(|entry| entry.number == *number);
-        let mut entry = stored.and_then(|entry| entry.deletions);
-        if entry.map_or(0, |entry| entry.documents) != deletions.len() {
-            let (number, bytes) = (self.next_file.fetch_add(1, Relaxed), deletions.encode(segment));
-            write_synced(self.disk(), &self.folder.join(deletions_name(number)), &bytes)?;
-            flushed.files.insert(deletions_name(number));
+        if flushed.deletions.get(number).map_or(0, |entry| entry.documents) != deletions.len() {
+            let (file, bytes) = (self.next_file.fetch_add(1, Relaxed), deletions.encode(segment));
+            write_synced(self.disk(), &self.folder.join(deletions_name(file)), &bytes)?;
+            flushed.files.insert(deletions_name(file));
             let checksum = crc32fast::hash(&bytes);
-            entry = Some(DeletionsEntry { number, documents: deletions.len(), checksum });
+            let entry = DeletionsEntry { number: file, documents: deletions.len(), checksum };
+            flushed.deletions.insert(*number, entry);
         }
         Ok(SegmentEntry {
             number: *number,
             fingerprint: segment.file.fingerprint(),
-            deletions: entry,
+            deletions: flushed.deletions.get(number).copied(),
         })
     }
 
     /// Unlinks files. The system keeps their bytes for as long as a snapshot has them mapped.
     fn remove_obsolete(&self, flushed: &mut Flushed) -> Result<()> {
+        flushed.deletions = named_deletions(&flushed.manifest);
         let needed: BTreeSet<_> = flushed.manifest.files().collect();
         for name in flushed.files.difference(&needed) {
             remove_if_present(self.disk(), &self.folder.join(name))?;

@@ -8,7 +8,7 @@ use parking_lot::MutexGuard;
 
 use super::Store;
 use super::flush::Flushed;
-use super::policy::{Tiers, forced};
+use super::policy::{Tiers, forced, pause};
 use super::view::{Part, View};
 use crate::disk::remove_if_present;
 use crate::segment::{PageWriter, merge};
@@ -54,8 +54,7 @@ impl Store {
     }
 
     /// Runs the merge of files that is most due, and tells whether there was one.
-    pub(super) fn merge_files(&self) -> Result<bool> {
-        let claims = self.claims.lock();
+    pub(super) fn merge_files(&self, claims: MutexGuard<Claims>) -> Result<bool> {
         let free = self.parts(|part| part.on_disk && !claims.numbers.contains(&part.number));
         let inputs = Tiers::ON_DISK.choose(free);
         if inputs.is_empty() || claims.compactions > 0 {
@@ -78,6 +77,15 @@ impl Store {
         self.claims.lock().compactions -= 1;
         merged.and(self.flush())?;
         self.refresh()
+    }
+
+    /// Delays a write of `bytes` while merges are behind, and only as long as one of them runs.
+    pub(super) fn yield_to_merges(&self, bytes: usize) {
+        let pause = pause(&self.view().parts, self.options.flush_bytes, bytes);
+        if !pause.is_zero() && self.options.background {
+            let is_merging = |claims: &mut Claims| !claims.numbers.is_empty();
+            self.unclaimed.wait_while_for(&mut self.claims.lock(), is_merging, pause);
+        }
     }
 
     /// Waits until no merge of files runs.

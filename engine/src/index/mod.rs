@@ -42,7 +42,7 @@ pub struct IndexOptions {
     /// Whether threads refresh, flush and merge, as they do by default. Without them that work
     /// waits for [`Index::maintain`], and the same calls always make the same file operations.
     pub background: bool,
-    /// Writes are flushed once they hold about this much memory. At three times as much, writers
+    /// Writes are flushed once they hold about this much memory. At twice as much, writers
     /// wait for the flush. The default is 24 MiB.
     pub flush_bytes: u64,
     /// While writes of this size wait, further ones are refused. The default is 128 MiB.
@@ -52,7 +52,7 @@ pub struct IndexOptions {
 impl Default for IndexOptions {
     fn default() -> Self {
         Self {
-            disk: Arc::new(SystemDisk),
+            disk: Arc::new(SystemDisk::default()),
             background: true,
             flush_bytes: 24 << 20,
             queue_bytes: 128 << 20,

@@ -1,5 +1,7 @@
 //! Chooses which segments to merge.
 
+use std::time::Duration;
+
 use super::view::Part;
 
 /// The most segments that one merge reads.
@@ -8,6 +10,14 @@ const MAX_WIDTH: usize = 32;
 const MAX_MERGED_BYTES: u64 = 5 << 30;
 /// Segments are rewritten to keep deleted documents within this share of the bytes.
 const MAX_DEAD_SHARE: f64 = 0.2;
+/// Merges are behind at this many deleted bytes for each live one, or at this many files.
+const BEHIND_WASTE: f64 = 0.3;
+const BEHIND_FILES: f64 = 32.0;
+/// What each byte of a write waits for each whole step that merges are behind.
+const PAUSE_PER_BYTE: Duration = Duration::from_nanos(400);
+/// A shorter pause would cost more than it gives, and is what a single small write would get.
+const MIN_PAUSE: Duration = Duration::from_micros(100);
+const MAX_PAUSE: Duration = Duration::from_secs(2);
 
 /// Sorts segments into tiers, each `width` times the size of the one below. A tier is merged when
 /// it has `width` segments, so a document is rewritten once per tier.
@@ -76,6 +86,19 @@ fn most_deleted(mut parts: Vec<Part>) -> Vec<Part> {
     parts.retain(|part| dead_share(part) > MAX_DEAD_SHARE);
     parts.sort_by(|a, b| dead_share(b).total_cmp(&dead_share(a)));
     within_limits(&parts).to_vec()
+}
+
+/// How long a write of `bytes` gives way to merges. It grows with what they owe, so writes slow down
+/// to the rate that merges can keep up with. Deleted bytes up to `slack` count for nothing.
+pub(super) fn pause(parts: &[Part], slack: u64, bytes: usize) -> Duration {
+    let files = || parts.iter().filter(|part| part.on_disk && part.live() > 0);
+    let live: u64 = files().map(live_bytes).sum();
+    let dead = files().map(|part| part.segment.file.len()).sum::<u64>() - live;
+    let mergeable = files().filter(|part| live_bytes(part) < MAX_MERGED_BYTES / 2).count();
+    let behind = (dead.saturating_sub(slack) as f64 / live.max(1) as f64 - BEHIND_WASTE)
+        .max(mergeable as f64 / BEHIND_FILES - 1.0);
+    let pause = PAUSE_PER_BYTE.mul_f64(behind.clamp(0.0, 100.0) * bytes as f64).min(MAX_PAUSE);
+    if pause < MIN_PAUSE { Duration::ZERO } else { pause }
 }
 
 /// The next merge on the way to at most `most` segments without deletions, or none.

@@ -2,6 +2,7 @@
 //! one is due.
 
 use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Once;
 use std::time::Instant;
 
@@ -67,7 +68,8 @@ fn work(lane: Lane) {
             None => added.wait(&mut waiting),
             Some(first) if first.key().0 <= Instant::now() => {
                 let job = first.remove();
-                MutexGuard::unlocked(&mut waiting, job);
+                // A bug in one index's work must not take a thread from all the others.
+                let _ = MutexGuard::unlocked(&mut waiting, || catch_unwind(AssertUnwindSafe(job)));
             }
             Some(first) => {
                 let due = first.key().0;

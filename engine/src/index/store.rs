@@ -54,13 +54,16 @@ pub(super) struct Store {
 }
 
 impl Store {
-    pub fn open(folder: &Path, options: IndexOptions) -> Result<Arc<Self>> {
-        let disk = &*options.disk;
-        let lock = disk.lock(folder).map_err(|cause| match cause.kind() {
+    pub fn open(folder: &Path, mut options: IndexOptions) -> Result<Arc<Self>> {
+        let refusal = |cause: std::io::Error| match cause.kind() {
             ErrorKind::WouldBlock => Error::Locked(folder.to_owned()),
             ErrorKind::NotFound | ErrorKind::NotADirectory => Error::NoIndex(folder.to_owned()),
             _ => Error::io(folder)(cause),
-        })?;
+        };
+        // The lock is on the folder, not on its name, so all file access has to be too.
+        options.disk = options.disk.pin(folder).map_err(refusal)?;
+        let disk = &*options.disk;
+        let lock = disk.lock(folder).map_err(refusal)?;
         let manifest = Manifest::read(disk, folder)?;
         let view = View::open(disk, folder, &manifest)?;
         // A killed process may have left renames unsynced, and all that follows relies on them.

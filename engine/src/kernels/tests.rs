@@ -37,7 +37,7 @@ fn segment() -> Segment {
             .add(&mapping, &number.to_string(), Stamp { sequence: number, version: 1 }, &document)
             .unwrap();
     }
-    Segment::new(inverter.finish().unwrap().open(&SystemDisk).unwrap()).unwrap()
+    Segment::new(inverter.finish().unwrap().open(&SystemDisk::default()).unwrap()).unwrap()
 }
 
 /// What each kernel gave, after its name.

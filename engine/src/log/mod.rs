@@ -9,7 +9,6 @@ mod recovery;
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -91,8 +90,6 @@ pub struct Log {
     carried: Option<(Position, Vec<Entry>)>,
     /// Whether the newest file may hold entries past `last`.
     unsettled: bool,
-    /// The failed sync that stopped the log.
-    stopped: Option<String>,
 }
 
 impl Log {
@@ -130,16 +127,7 @@ impl Log {
 
     fn new(disk: Arc<dyn Disk>, folder: &Path, files: Vec<LogFile>, last: Position) -> Self {
         let (folder, files) = (folder.to_owned(), files.into());
-        Self {
-            disk,
-            folder,
-            files,
-            last,
-            tail: None,
-            carried: None,
-            unsettled: false,
-            stopped: None,
-        }
+        Self { disk, folder, files, last, tail: None, carried: None, unsettled: false }
     }
 
     /// The last entry, or the last purged one if there is no other.
@@ -157,7 +145,8 @@ impl Log {
     /// # Errors
     ///
     /// After [`Error::OutcomeUnknown`] the entries may be there once the log is reopened. After
-    /// any other error they never are. A failed sync stops the log, unless the disk was full.
+    /// any other error they never are. A file is never written or synced again after a failure:
+    /// the next append or [`roll`](Self::roll) starts a new one, which drops those entries.
     ///
     /// # Panics
     ///
@@ -175,7 +164,7 @@ impl Log {
         tail.file.append(&frame).map_err(Error::io(&path))?;
         if let Err(cause) = tail.file.sync() {
             self.unsettled = true;
-            return Err(Error::OutcomeUnknown(self.failed_sync(&path, cause).to_string()));
+            return Err(Error::OutcomeUnknown(Error::io(&path)(cause).to_string()));
         }
         self.last = *last;
         tail.durable = tail.len + frame.len() as u64;
@@ -245,12 +234,6 @@ impl Log {
         self.folder.join(log_name(self.newest_number()))
     }
 
-    fn failed_sync(&mut self, path: &Path, cause: io::Error) -> Error {
-        let error = Error::io(path)(cause);
-        self.stopped = (!error.is_disk_full()).then(|| error.to_string());
-        error
-    }
-
     fn start_next_file(&mut self) -> Result<()> {
         let Some((previous, entries)) = self.carried.take() else {
             return self.start_file(self.last, &[]);
@@ -261,9 +244,6 @@ impl Log {
 
     /// Makes a new file, with `entries` after `previous`, the end of the log.
     fn start_file(&mut self, previous: Position, entries: &[Entry]) -> Result<()> {
-        if let Some(cause) = &self.stopped {
-            return Err(Error::Stopped(cause.clone()));
-        }
         let (salt, number) = (Salt::new(), self.newest_number() + 1);
         let mut bytes = salt.header(previous);
         if !entries.is_empty() {
@@ -274,11 +254,11 @@ impl Log {
         remove_if_present(&*self.disk, &next)?;
         let mut file = self.disk.create(&next).map_err(Error::io(&next))?;
         file.append(&bytes).map_err(Error::io(&next))?;
-        file.sync().map_err(|cause| self.failed_sync(&next, cause))?;
+        file.sync().map_err(Error::io(&next))?;
         // From here the new file may exist, and it would hide whatever the old one gained.
         (self.tail, self.unsettled) = (None, true);
         self.disk.rename(&next, &path).map_err(Error::io(&path))?;
-        self.disk.sync(&self.folder).map_err(|cause| self.failed_sync(&path, cause))?;
+        self.disk.sync(&self.folder).map_err(Error::io(&path))?;
 
         for file in self.files.iter_mut().filter(|file| file.previous.index > previous.index) {
             file.previous = previous;

@@ -432,7 +432,7 @@ mod tests {
             let mut writer = DictionaryWriter::default();
             keys.iter().for_each(|key| writer.push(&mut file, key, ()).unwrap());
             let dictionary = writer.finish(&mut file).unwrap();
-            let file = file.finish(&[]).unwrap().open(&SystemDisk).unwrap();
+            let file = file.finish(&[]).unwrap().open(&SystemDisk::default()).unwrap();
 
             for key in (0..2000).map(|_| random_key()).chain(keys.clone()) {
                 let place = keys.binary_search(&key);

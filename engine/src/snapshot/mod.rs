@@ -67,7 +67,7 @@ impl Snapshot {
     /// This takes no lock, and works while another process writes. Its time depends on the writes
     /// that are not yet flushed, and not on the size of the index.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
-        Self::open_on(&SystemDisk, folder.as_ref())
+        Self::open_on(&SystemDisk::default(), folder.as_ref())
     }
 
     /// Opens an index on a file system of the caller's.

@@ -115,15 +115,30 @@ fn a_cut_or_missing_earlier_file_is_damage() {
 }
 
 #[test]
-fn a_failed_sync_stops_the_log_and_what_recovery_finds_is_then_durable() {
+fn what_recovery_finds_after_a_failed_sync_is_then_durable() {
     for seed in 0..20 {
         let (disk, mut log) = create(seed);
         let entries = next_entries(&log, 1, 1);
         disk.fail_after(0, Fault::FailedSync);
         assert!(matches!(log.append(&entries), Err(Error::OutcomeUnknown(_))));
-        assert!(matches!(log.append(&entries), Err(Error::Stopped(_))));
         assert_eq!(open(&disk, START).unwrap().1, entries);
         disk.lose_power();
         assert_eq!(open(&disk, START).unwrap().1, entries);
+    }
+}
+
+#[test]
+fn after_a_failed_sync_the_log_goes_on_without_its_entries() {
+    for seed in 0..40 {
+        let (disk, mut log) = create(seed);
+        let mut kept = next_entries(&log, 1, 2);
+        log.append(&kept).unwrap();
+        disk.fail_after(0, Fault::FailedSync);
+        assert!(matches!(log.append(&next_entries(&log, 1, 3)), Err(Error::OutcomeUnknown(_))));
+        kept.extend(next_entries(&log, 2, 1));
+        log.append(&kept[2..]).unwrap();
+        assert_eq!(open(&disk, START).unwrap().1, kept);
+        disk.lose_power();
+        assert_eq!(open(&disk, START).unwrap().1, kept);
     }
 }

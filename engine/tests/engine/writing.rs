@@ -1,5 +1,6 @@
 //! What each kind of write does, and what opening, closing and a full disk do to an index.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
@@ -203,5 +204,50 @@ fn segments_and_deleted_documents_stay_few_however_often_documents_are_rewritten
         let stats = index.stats();
         assert!(stats.segments < 8 && 2 * stats.deleted <= index.snapshot().len(), "{stats:?}");
         assert!(disk.list(Path::new("/index")).unwrap().len() <= 2 + 2 * stats.segments);
+    }
+}
+
+#[test]
+fn an_open_index_never_touches_the_one_that_takes_its_place() {
+    let scratch = tempfile::tempdir().unwrap();
+    let [folder, moved] = ["index", "moved"].map(|name| scratch.path().join(name));
+    let create = || Index::create(&folder, Mapping::default(), IndexOptions::default());
+    let contents = || {
+        let paths = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
+        paths.map(|path| (fs::read(&path).unwrap(), path)).collect::<BTreeSet<_>>()
+    };
+    for is_moved in [false, true] {
+        let old = create().unwrap();
+        put(&old, "a", "old")
+            .and_then(|_| old.flush())
+            .and_then(|()| put(&old, "b", "old"))
+            .unwrap();
+        if is_moved { fs::rename(&folder, &moved) } else { fs::remove_dir_all(&folder) }.unwrap();
+        let new = create().unwrap();
+        put(&new, "c", "new").and_then(|_| new.close()).unwrap();
+        let before = contents();
+        assert_eq!(old.compact(1, |_| true).and(old.close()).is_ok(), is_moved);
+        assert_eq!(contents(), before);
+        fs::remove_dir_all(&folder).unwrap();
+    }
+    assert_eq!(Snapshot::open(&moved).unwrap().len(), 2);
+
+    let _open = create().unwrap();
+    contents().iter().for_each(|(_, path)| fs::remove_file(path).unwrap());
+    assert!(matches!(create(), Err(Error::Locked(_))), "an emptied folder is still the old one's");
+}
+
+#[test]
+fn a_flush_that_keeps_failing_does_not_keep_adding_files() {
+    for steps in 0..16 {
+        let (disk, index) = create(json!({}));
+        ["a", "b"].into_iter().for_each(|id| _ = put(&index, id, "cat").unwrap());
+        index.flush().and_then(|()| one(&index, "a", Action::Delete)).unwrap();
+        for _ in 0..5 {
+            disk.fail_after(steps, Fault::Eio);
+            let _ = index.flush();
+        }
+        let names = disk.list(Path::new("/index")).unwrap();
+        assert!(names.iter().filter(|name| name.ends_with(".del")).count() <= 1, "{names:?}");
     }
 }

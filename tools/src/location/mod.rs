@@ -201,11 +201,14 @@ impl Writer<'_> {
         }
     }
 
-    /// Makes what was written visible.
+    /// Makes what was written visible, and leaves a folder as well merged as a daemon would.
     fn close(self) -> Result<()> {
         match self {
             Self::Url(remote) => remote.send("POST", "/_refresh", b"").map(drop),
-            Self::Folder(index) => Ok(index.close()?),
+            Self::Folder(index) => {
+                let maintained = index.maintain();
+                Ok(index.close().and(maintained)?)
+            }
         }
     }
 }

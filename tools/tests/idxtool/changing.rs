@@ -78,3 +78,20 @@ fn a_url_without_an_index_is_no_folder() {
     assert!(shell.run(1, &["add", "http://", "in.jsonl"]).err.contains("/NAME"));
     assert_eq!(shell.path("").read_dir().unwrap().count(), 1);
 }
+
+#[test]
+fn many_small_changes_leave_few_segments_and_few_deleted_documents() {
+    let shell = Shell::new();
+    let segments = || {
+        let index: Value =
+            serde_json::from_str(&shell.run(0, &["inspect", "books", "--json"]).out).unwrap();
+        index["segments"].as_array().unwrap().clone()
+    };
+    for id in 0..16 {
+        shell.write("in.jsonl", format!(r#"{{"id": {id}, "text": "sea"}}"#));
+        shell.run(0, &["add", "books", "in.jsonl"]);
+        assert!(segments().len() < 8);
+    }
+    shell.run(0, &["delete", "books", "0", "1", "2", "3", "4", "5"]);
+    assert!(segments().iter().all(|segment| segment["deleted"] == 0));
+}

@@ -140,6 +140,12 @@ impl Disk for SimulatedDisk {
         }
         Ok(Box::new(Locked(self.clone(), folder)))
     }
+
+    /// No simulation replaces a folder that is open, so its path serves.
+    fn pin(&self, folder: &Path) -> io::Result<Arc<dyn Disk>> {
+        self.0.lock().folder(folder)?;
+        Ok(Arc::new(self.clone()))
+    }
 }
 
 struct Locked(SimulatedDisk, usize);
