@@ -2,11 +2,16 @@
 
 use std::num::NonZero;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use axum::http::uri::Authority;
 use clap::builder::BoolishValueParser;
-use nostos_engine::Executor;
 use nostos_engine::disk::{BudgetedDisk, IoMode};
+use nostos_engine::{Executor, IndexOptions};
+
+/// An index under load holds several times its `flush_bytes`, so a small budget flushes sooner.
+const MEMORY_PER_FLUSH: u64 = 128;
+const MIN_FLUSH_BYTES: u64 = 8 << 20;
 
 const EXAMPLE: &str = "\
 Example:
@@ -87,8 +92,8 @@ fn size(text: &str) -> Result<u64, String> {
 }
 
 impl Config {
-    /// The file system under the memory budget.
-    pub(crate) fn disk(&self) -> std::io::Result<BudgetedDisk> {
+    /// How indexes are run under the memory budget.
+    pub(crate) fn index_options(&self) -> std::io::Result<IndexOptions> {
         let memory = self.memory.unwrap_or_else(|| {
             let mut system = sysinfo::System::new();
             system.refresh_memory();
@@ -100,7 +105,11 @@ impl Config {
                 "io_uring is not available ({cause}); segments beyond the memory are read with pread"
             );
         }
-        Ok(disk)
+        let mut options = IndexOptions::default();
+        options.disk = Arc::new(disk);
+        options.flush_bytes =
+            (memory / MEMORY_PER_FLUSH).clamp(MIN_FLUSH_BYTES, options.flush_bytes);
+        Ok(options)
     }
 
     pub(crate) fn executor(&self) -> std::io::Result<Executor> {

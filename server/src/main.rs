@@ -5,6 +5,11 @@ use std::process::ExitCode;
 use clap::Parser;
 use nostos_server::LogFormat;
 
+#[cfg(target_os = "linux")]
+#[global_allocator]
+static ALLOCATOR: nostos_server::Allocator = nostos_server::Allocator::new();
+
+#[cfg(not(target_os = "linux"))]
 #[global_allocator]
 static ALLOCATOR: snmalloc_rs::SnMalloc = snmalloc_rs::SnMalloc;
 

@@ -6,11 +6,12 @@ use std::time::Duration;
 use std::{fs, io};
 
 use nostos_api::{Error, Reply, Result, Search};
-use nostos_engine::{Executor, IndexOptions, Snapshot};
+use nostos_engine::{Executor, Snapshot};
 use tokio::sync::Semaphore;
 
 use crate::access::Keys;
 use crate::catalog::Catalog;
+use crate::http::Groups;
 use crate::metrics::Metrics;
 use crate::repository::Repositories;
 use crate::{Config, about};
@@ -34,13 +35,13 @@ pub(crate) struct Node {
     pub patience: Duration,
     /// One permit for each byte of a body.
     pub body_budget: Arc<Semaphore>,
+    pub groups: Groups,
     blocking: Arc<Semaphore>,
 }
 
 impl Node {
     pub fn open(config: &Config, is_loopback: bool) -> io::Result<Self> {
-        let mut options = IndexOptions::default();
-        options.disk = Arc::new(config.disk()?);
+        let options = config.index_options()?;
         let catalog = Catalog::open(&config.data, options).map_err(about(config.data.display()))?;
         let read = |path| fs::read_to_string(path).map_err(about(Path::display(path)));
         let admin_token = config.admin_key_file.as_deref().map(read).transpose()?;
@@ -55,6 +56,7 @@ impl Node {
             metrics: Metrics::default(),
             patience: Duration::from_secs(config.client_timeout.get().into()),
             body_budget,
+            groups: Groups::default(),
             blocking,
         })
     }

@@ -31,4 +31,4 @@ pub use json::{Json, Object, Params};
 pub use reply::Reply;
 pub use search::{Found, MAX_WINDOW, Search};
 pub use store::{Refresh, Store};
-pub use write::{Verb, bulk, write};
+pub use write::{Verb, WriteRequest, bulk, write};

@@ -22,14 +22,14 @@ pub trait Store {
     fn get(&self, index: &str, id: &str) -> Result<Option<StoredDocument>>;
 }
 
-/// Whether a write is visible to searches when it returns.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// Whether a write is visible to searches when it returns. Each does for those before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Refresh {
     /// It becomes visible by itself.
     #[default]
     Later,
-    /// It makes a refresh.
-    Now,
     /// It waits for the next refresh.
     Wait,
+    /// It makes a refresh.
+    Now,
 }

@@ -3,6 +3,7 @@
 use nostos_api::{Object, Reply, Result, Verb};
 
 use super::call::Call;
+use super::groups::write;
 
 pub(super) async fn put(call: Call) -> Result<Reply> {
     write(call, Verb::Index).await
@@ -18,14 +19,6 @@ pub(super) async fn update(call: Call) -> Result<Reply> {
 
 pub(super) async fn delete(call: Call) -> Result<Reply> {
     write(call, Verb::Delete).await
-}
-
-async fn write(call: Call, verb: Verb) -> Result<Reply> {
-    call.blocking(move |Call { scope, index, id, params, body, .. }| {
-        let id = Some(id.as_str()).filter(|id| !id.is_empty());
-        nostos_api::write(scope, verb, (index, id), params, body)
-    })
-    .await
 }
 
 pub(super) async fn bulk(call: Call) -> Result<Reply> {

@@ -7,6 +7,7 @@ mod call;
 mod cat;
 mod documents;
 mod export;
+mod groups;
 mod guard;
 mod indexes;
 mod keys;
@@ -32,6 +33,7 @@ use tracing::Level;
 use crate::Config;
 use crate::metrics::Group;
 use crate::node::Node;
+pub(crate) use groups::Groups;
 
 const PRODUCT: &str = "x-elastic-product";
 

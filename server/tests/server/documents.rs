@@ -109,3 +109,26 @@ fn concurrent_first_writes_make_one_index_with_one_winner() {
     statuses.sort_unstable();
     assert_eq!(statuses, [201, 409, 409, 409, 409, 409, 409, 409]);
 }
+
+#[test]
+fn writes_that_share_a_sync_each_get_their_own_answer() {
+    let (daemon, _data) = Daemon::with_books();
+    let write = |writer: usize| {
+        let client = Client::new(&daemon.address);
+        let wins = (1..=20).filter(|&round| {
+            let line = format!("PUT /books/_doc/w{writer}");
+            let reply = client.json(if round == 1 { 201 } else { 200 }, &line, "{}");
+            assert_eq!(reply["_id"], format!("w{writer}"));
+            assert_eq!(reply["_version"], round);
+            client.text(400, &line, "{");
+            client.text(400, &format!("{line}?unknown=1"), "{}");
+            client.try_send(&format!("PUT /books/_create/r{round}"), "{}").unwrap().0 == 201
+        });
+        wins.count()
+    };
+    let wins: usize = std::thread::scope(|scope| {
+        let writers: Vec<_> = (0..16).map(|writer| scope.spawn(move || write(writer))).collect();
+        writers.into_iter().map(|writer| writer.join().unwrap()).sum()
+    });
+    assert_eq!(wins, 20);
+}

@@ -40,35 +40,60 @@ pub enum Verb {
     Delete,
 }
 
-/// Answers a request to `_doc`, `_create` or `_update` that writes. Without an id, it makes one.
-pub fn write(
-    store: &impl Store,
-    verb: Verb,
-    (index, id): (&str, Option<&str>),
-    params: &Params,
-    body: &[u8],
-) -> Result<Reply> {
-    let mut params = params.object();
-    let refresh = read_refresh(&mut params)?;
-    let verb = match verb {
-        Verb::Index => {
-            params.get("op_type", |json| json.choice(&Verb::NAMES[..2]))?.unwrap_or(verb)
-        }
-        Verb::Create => {
-            params.get("op_type", |json| json.choice(&Verb::NAMES[1..2]))?.unwrap_or(verb)
-        }
-        Verb::Update => verb,
-        Verb::Delete => Object::body(body)?.finish().map(|()| verb)?,
+/// A request to `_doc`, `_create` or `_update` that writes.
+#[derive(Clone, Copy)]
+pub struct WriteRequest<'a> {
+    /// What it does.
+    pub verb: Verb,
+    /// Without one, an id is made.
+    pub id: Option<&'a str>,
+    /// The parameters of its URL.
+    pub params: &'a Params,
+    /// Its body.
+    pub body: &'a [u8],
+}
+
+/// Answers each of `requests`. They share one write, and so one sync, and each fails alone.
+pub fn write(store: &impl Store, index: &str, requests: &[WriteRequest]) -> Vec<Result<Reply>> {
+    let index = store.behind_alias(index).unwrap_or(index);
+    let parsed: Vec<_> = requests.iter().map(WriteRequest::parse).collect();
+    let operations: Vec<_> = parsed.iter().flatten().map(|(id, change, _)| change.on(id)).collect();
+    let refresh = parsed.iter().flatten().map(|(.., refresh)| *refresh).max();
+    let mut outcomes = refresh
+        .map_or(Ok(Vec::new()), |refresh| store.write(index, &operations, refresh))
+        .map(Vec::into_iter);
+    let answer = |parsed: Result<(Cow<str>, Change, Refresh)>| {
+        let (id, _, refresh) = parsed?;
+        let outcome = outcomes.as_mut().map_err(|error| error.clone())?.next();
+        let outcome = outcome.expect("each operation has an outcome");
+        let outcome = outcome.map_err(|error| Error::from(error).in_index(index))?;
+        let mut reply = Reply::new(status(outcome));
+        write_outcome(outcome, refresh, reply.document(index, &id));
+        reply.raw("}");
+        Ok(reply)
     };
-    let mut id = id.map(Cow::from);
-    let change = Change::parse(verb, &mut id, params, without_mark(body))?;
-    let (id, index) = (id.unwrap_or_default(), store.behind_alias(index).unwrap_or(index));
-    let outcome = store.write(index, &[change.on(&id)], refresh)?.remove(0);
-    let outcome = outcome.map_err(|error| Error::from(error).in_index(index))?;
-    let mut reply = Reply::new(status(outcome));
-    write_outcome(outcome, refresh, reply.document(index, &id));
-    reply.raw("}");
-    Ok(reply)
+    parsed.into_iter().map(answer).collect()
+}
+
+impl<'a> WriteRequest<'a> {
+    fn parse(&self) -> Result<(Cow<'a, str>, Change<'a>, Refresh)> {
+        let Self { verb, id, params, body } = *self;
+        let mut params = params.object();
+        let refresh = read_refresh(&mut params)?;
+        let verb = match verb {
+            Verb::Index => {
+                params.get("op_type", |json| json.choice(&Verb::NAMES[..2]))?.unwrap_or(verb)
+            }
+            Verb::Create => {
+                params.get("op_type", |json| json.choice(&Verb::NAMES[1..2]))?.unwrap_or(verb)
+            }
+            Verb::Update => verb,
+            Verb::Delete => Object::body(body)?.finish().map(|()| verb)?,
+        };
+        let mut id = id.map(Cow::from);
+        let change = Change::parse(verb, &mut id, params, without_mark(body))?;
+        Ok((id.unwrap_or_default(), change, refresh))
+    }
 }
 
 impl Verb {
