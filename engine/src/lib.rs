@@ -44,7 +44,7 @@ mod snapshot;
 mod static_rank;
 mod strings;
 
-pub use analysis::{Analyzer, Chain, MAX_TERM_BYTES, Tokens};
+pub use analysis::{Analyzer, Chain, MAX_TERM_BYTES, Reading, Stretch, Tokens};
 pub use build::{BuildOptions, BuildSummary, BuildWriter, IndexBuilder};
 pub use date::{CalendarUnit, DateFormat, Interval, Zone};
 pub use document::{Document, check_id};
@@ -57,13 +57,16 @@ pub use index::{
 pub use kernels::InstructionSet;
 pub use mapping::{Field, FieldKind, Mapping, parse_duration, wildcard_matches};
 pub use number::Number;
-pub use query::{Bool, Bounds, DateReading, Filter, Operator, Query};
+pub use query::{
+    Blended, Bool, Bounds, DateReading, Filter, Fuzziness, Fuzzy, MatchKind, Matcher, Near,
+    Operator, Pattern, Query,
+};
 pub use search::aggregate::{
     Aggregated, Aggregation, AggregationKind, Bucket, BucketOrder, Figure, Histogram, Input, Scale,
     Stats, Terms,
 };
 pub use search::sort::{Missing, Selected, Selection, Sort, SortBy, SortMode, Value};
-pub use search::{Answer, Hit, SearchOptions, Total};
+pub use search::{Answer, Explanation, Hit, SearchOptions, Total};
 pub use snapshot::{
     CommonTerm, Description, DocRef, FieldDescription, Posting, SegmentDescription, Sizes, Snapshot,
 };

@@ -7,8 +7,10 @@
 pub mod disk;
 mod model;
 pub mod random;
+mod random_words;
 pub mod simulation;
 pub mod values;
+mod words;
 
 use std::collections::HashMap;
 
@@ -170,6 +172,9 @@ impl Oracle {
             scores: (0..self.ids.len() as u32).map(|doc| (doc, weight)).collect(),
         };
         let nothing = || Leaf { weight: 0.0, scores: Vec::new() };
+        if let Some(query) = self.expanded(query) {
+            return self.score_leaves(&query, boost, leaves);
+        }
         match query {
             Query::All => leaves.push(everything(boost)),
             Query::Nothing => leaves.push(nothing()),
@@ -186,6 +191,14 @@ impl Oracle {
             }
             Query::Phrase { field, terms } => {
                 leaves.push(self.phrase(field, terms, boost).unwrap_or_else(nothing))
+            }
+            Query::Synonyms { field, terms } => {
+                leaves.push(self.synonyms(field, terms, boost).unwrap_or_else(nothing))
+            }
+            Query::Near(near) => leaves.push(self.near(near, boost).unwrap_or_else(nothing)),
+            Query::Pattern { field, pattern } => leaves.push(self.pattern(field, pattern, boost)),
+            Query::DisMax { queries, .. } => {
+                queries.iter().for_each(|query| self.score_leaves(query, boost, leaves))
             }
             Query::Boost { query, boost: factor } => {
                 self.score_leaves(query, boost * factor, leaves)
@@ -205,6 +218,15 @@ impl Oracle {
     }
 
     fn sum(&self, query: &Query, unit: f64, leaves: &mut impl Iterator<Item = Leaf>) -> Sums {
+        if let Some(query) = self.expanded(query) {
+            return self.sum(&query, unit, leaves);
+        } else if let Query::DisMax { queries, .. } = query {
+            let best = |a: Sums, b: Sums| a.into_iter().zip(b).map(|(a, b)| a.max(b)).collect();
+            return queries
+                .iter()
+                .map(|query| self.sum(query, unit, leaves))
+                .fold(vec![None; self.ids.len()], best);
+        }
         let mut clauses = Vec::new();
         if let Query::Boost { query, .. } = query {
             return self.sum(query, unit, leaves);
@@ -243,14 +265,7 @@ impl Oracle {
 
     /// `None` unless some live document holds each term.
     fn phrase(&self, name: &str, terms: &[(u32, String)], boost: f32) -> Option<Leaf> {
-        let (field, options) = (self.fields.get(name)?, self.mapping.field(name)?);
-        let lengths = field
-            .tokens
-            .iter()
-            .zip(&self.ids)
-            .filter(|(tokens, id)| id.is_some() && !tokens.is_empty());
-        let (docs, tokens) = lengths
-            .fold((0.0, 0.0), |(docs, all), (tokens, _)| (docs + 1.0, all + tokens.len() as f64));
+        let (field, docs) = (self.fields.get(name)?, self.size(name).0);
         let holders = |term: u32| {
             field.holders[term as usize].iter().filter(|(doc, _)| self.ids[*doc as usize].is_some())
         };
@@ -258,12 +273,11 @@ impl Oracle {
         for (position, term) in terms {
             let term = *field.numbers.get(term)?;
             let df = Some(holders(term).count()).filter(|&df| df > 0)?;
-            idf += f64::from((1.0_f64 + (docs - df as f64 + 0.5) / (df as f64 + 0.5)).ln() as f32);
+            idf += f64::from(words::idf(df, docs));
             words.push((df, i64::from(*position), term));
         }
-        let (weight, average, &(_, origin, rarest)) =
-            (boost * idf as f32, (tokens / docs) as f32, words.iter().min()?);
-        let scores = holders(rarest).filter_map(|&(doc, mut tf)| {
+        let &(_, origin, rarest) = words.iter().min()?;
+        let frequencies = holders(rarest).map(|&(doc, mut tf)| {
             let tokens = &field.tokens[doc as usize];
             let holds = |position: i64, term| {
                 u32::try_from(position)
@@ -280,13 +294,37 @@ impl Oracle {
                     })
                     .count() as u32;
             }
+            (doc, tf as f32)
+        });
+        Some(self.bm25(name, boost * idf as f32, frequencies))
+    }
+
+    /// The live documents that have a field, and their tokens.
+    fn size(&self, name: &str) -> (usize, usize) {
+        let all = self.fields.get(name).into_iter().flat_map(|field| &field.tokens).zip(&self.ids);
+        let live = all.filter(|(tokens, id)| id.is_some() && !tokens.is_empty());
+        live.fold((0, 0), |(docs, sum), (tokens, _)| (docs + 1, sum + tokens.len()))
+    }
+
+    /// Scores the documents whose frequency is not 0.
+    fn bm25(
+        &self,
+        name: &str,
+        weight: f32,
+        frequencies: impl IntoIterator<Item = (u32, f32)>,
+    ) -> Leaf {
+        let (field, options) = (&self.fields[name], self.mapping.field(name).expect("a field"));
+        let (docs, tokens) = self.size(name);
+        let average = (tokens as f64 / docs as f64) as f32;
+        let scores = frequencies.into_iter().filter(|&(_, tf)| tf > 0.0).map(|(doc, tf)| {
+            let tokens = field.tokens[doc as usize].len();
             let length =
-                if options.kind == FieldKind::Keyword { 1 } else { one_byte_length(tokens.len()) };
+                if options.kind == FieldKind::Keyword { 1 } else { one_byte_length(tokens) };
             let inverse =
                 1.0 / (options.k1 * ((1.0 - options.b) + options.b * length as f32 / average));
-            (tf > 0).then(|| (doc, weight - weight / (1.0 + tf as f32 * inverse)))
+            (doc, weight - weight / (1.0 + tf * inverse))
         });
-        Some(Leaf { weight, scores: scores.collect() })
+        Leaf { weight, scores: scores.collect() }
     }
 }
 

@@ -18,7 +18,7 @@ pub fn mapping() -> Mapping {
 }
 
 /// A word whose frequency falls with its number, so that all kinds of container occur.
-fn word(rng: &mut Rng) -> String {
+pub(crate) fn word(rng: &mut Rng) -> String {
     format!("w{}", 3000_f64.powf(rng.f64().powi(2)) as u32)
 }
 
@@ -64,6 +64,7 @@ pub fn query(rng: &mut Rng, depth: u32) -> Query {
             };
             Query::Phrase { field: field.to_owned(), terms: (0..len).map(next).collect() }
         }
+        12..20 => crate::random_words::wordy_query(rng, field, depth),
         20.. if depth > 0 => Query::Bool(Bool {
             must: clauses(rng, &[0, 0, 0, 1, 1, 2, 3]),
             filter: clauses(rng, &[0, 0, 0, 0, 0, 1]),

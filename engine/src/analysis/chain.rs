@@ -3,20 +3,27 @@
 use std::sync::Arc;
 
 use super::filter::{self, Filter};
+use super::synonyms::Synonyms;
 use super::{Analyzer, Tokens};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Tokenizer {
     /// Lucene's, which keeps case.
     Standard,
+    Whitespace,
+    Keyword,
+    Folding,
 }
 
 /// An analyzer of a language, or one that the settings define. Its name identifies it in an index.
 #[derive(Clone, Debug)]
 pub struct Chain {
     pub(super) name: String,
-    tokenizer: Tokenizer,
-    filters: Vec<Filter>,
+    pub(super) tokenizer: Tokenizer,
+    /// All filters, or those before the synonyms.
+    pub(super) filters: Vec<Filter>,
+    /// The synonyms, and the filters after them.
+    pub(super) synonyms: Option<(Synonyms, Vec<Filter>)>,
 }
 
 impl PartialEq for Chain {
@@ -33,19 +40,48 @@ impl From<Chain> for Analyzer {
 
 impl Chain {
     pub(super) fn new(name: &str, tokenizer: Tokenizer, filters: Vec<Filter>) -> Self {
-        Self { name: name.to_owned(), tokenizer, filters }
+        Self { name: name.to_owned(), tokenizer, filters, synonyms: None }
     }
 
+    /// Applies all filters but the synonyms, which plain tokens cannot hold.
     #[inline(never)]
-    pub(super) fn analyze(&self, text: &str, tokens: &mut Tokens) {
+    pub(super) fn analyze(&self, text: &str, is_query: bool, tokens: &mut Tokens) {
+        self.analyze_up_to_synonyms(text, is_query, tokens);
+        if let Some((_, filters)) = &self.synonyms {
+            tokens.rewrite(|term| filter::apply(filters, term));
+        }
+    }
+
+    pub(super) fn analyze_up_to_synonyms(&self, text: &str, is_query: bool, tokens: &mut Tokens) {
         let mut filters = &self.filters[..];
         match self.tokenizer {
-            Tokenizer::Standard => Analyzer::Standard.analyze(text, tokens),
-        }
-        match filters {
-            [Filter::Lowercase, rest @ ..] => filters = rest,
-            _ => tokens.restore_case(text),
+            Tokenizer::Standard => {
+                Analyzer::Standard.analyze(text, tokens);
+                match filters {
+                    [Filter::Lowercase, rest @ ..] => filters = rest,
+                    _ => tokens.restore_case(text),
+                }
+            }
+            Tokenizer::Whitespace => Analyzer::Whitespace.analyze(text, tokens),
+            Tokenizer::Keyword => Analyzer::Keyword.analyze(text, tokens),
+            Tokenizer::Folding if is_query => Analyzer::Folding.analyze_query(text, tokens),
+            Tokenizer::Folding => Analyzer::Folding.analyze(text, tokens),
         }
         tokens.rewrite(|term| filter::apply(filters, term));
+    }
+
+    pub(super) fn normalize(&self, text: &str) -> String {
+        let mut term = match self.tokenizer {
+            Tokenizer::Folding => Analyzer::Folding.normalize(text),
+            _ => text.to_owned(),
+        };
+        let later = self.synonyms.iter().flat_map(|(_, filters)| filters);
+        for filter in self.filters.iter().chain(later) {
+            if matches!(filter, Filter::Lowercase | Filter::TurkishLowercase | Filter::AsciiFolding)
+            {
+                filter::apply(std::slice::from_ref(filter), &mut term);
+            }
+        }
+        term
     }
 }

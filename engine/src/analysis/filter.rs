@@ -3,6 +3,7 @@
 use hashbrown::HashSet;
 use snowball_stemmers_rs::Algorithm;
 
+use super::fold::fold;
 use super::lucene::LOWERCASE;
 use super::stem::stem;
 
@@ -19,8 +20,12 @@ pub(super) enum Filter {
     Lowercase,
     /// Lower-cases `I` to `ı`.
     TurkishLowercase,
+    /// Writes Latin letters without their accents.
+    AsciiFolding,
     /// Drops these words. Their positions stay empty.
     Stop(Words),
+    /// Drops what is one of these words once it is in lower case.
+    StopAnyCase(Words),
     /// Drops an English `'s`.
     Possessive,
     /// Drops one of these articles and its apostrophe, as in `l'avion`.
@@ -42,8 +47,11 @@ pub(super) fn apply(filters: &[Filter], term: &mut String) -> bool {
             Filter::TurkishLowercase => {
                 *term = lowercase(&term.replace("I\u{307}", "i").replace('I', "ı"));
             }
+            Filter::AsciiFolding if term.is_ascii() => {}
+            Filter::AsciiFolding => *term = without_accents(term),
             Filter::Stop(words) if words.contains(term.as_str()) => return false,
-            Filter::Stop(_) => {}
+            Filter::StopAnyCase(words) if words.contains(lowercase(term).as_str()) => return false,
+            Filter::Stop(_) | Filter::StopAnyCase(_) => {}
             Filter::Possessive => {
                 let owner = term.strip_suffix(['s', 'S']).and_then(|t| t.strip_suffix(APOSTROPHES));
                 term.truncate(owner.map_or(term.len(), str::len));
@@ -66,4 +74,17 @@ pub(super) fn apply(filters: &[Filter], term: &mut String) -> bool {
 
 pub(super) fn lowercase(text: &str) -> String {
     text.chars().map(|c| LOWERCASE.get(c)).collect()
+}
+
+fn without_accents(term: &str) -> String {
+    let (mut plain, mut folded) = (String::with_capacity(term.len()), String::new());
+    for c in term.chars() {
+        folded.clear();
+        fold(c.encode_utf8(&mut [0; 4]), &mut folded);
+        if c.is_uppercase() {
+            folded.make_ascii_uppercase();
+        }
+        if folded.is_ascii() && !folded.is_empty() { plain += &folded } else { plain.push(c) }
+    }
+    plain
 }

@@ -30,6 +30,12 @@ pub(super) fn fold(word: &str, term: &mut String) {
     }
 }
 
+pub(super) fn folded(word: &str) -> String {
+    let mut term = String::new();
+    fold(word, &mut term);
+    term
+}
+
 pub(super) fn fold_in_context(word: &str, term: &mut String) {
     // Compatibility forms go first, since some of them stand for capitals.
     let decomposed = DecomposingNormalizer::new_nfkd().normalize(word);

@@ -58,6 +58,8 @@ const LANGUAGES: [(&str, &str, Algorithm); 35] = [
 pub(super) struct Language(usize);
 
 impl Language {
+    pub const ENGLISH: Self = Self(7);
+
     pub fn named(name: &str) -> Option<Self> {
         LANGUAGES.iter().position(|language| language.0 == name).map(Self)
     }

@@ -6,6 +6,7 @@
 mod ascii;
 mod chain;
 mod class;
+mod definitions;
 mod filter;
 mod fold;
 mod folding;
@@ -14,6 +15,7 @@ mod lucene;
 mod lucene_class;
 mod offsets;
 mod stem;
+mod synonyms;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -25,7 +27,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub use chain::Chain;
+pub(crate) use definitions::Definitions;
 use language::Language;
+pub use synonyms::{Reading, Stretch};
 pub(crate) use tokens::Token;
 pub use tokens::{MAX_TERM_BYTES, Tokens};
 
@@ -56,7 +60,8 @@ impl Serialize for Analyzer {
 impl<'de> Deserialize<'de> for Analyzer {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let name = String::deserialize(deserializer)?;
-        Self::named(&name).ok_or_else(|| serde::de::Error::custom(format!("no analyzer {name:?}")))
+        // The mapping that it is read with puts the right analyzer in the place of this one.
+        Ok(Chain::new(&name, chain::Tokenizer::Keyword, Vec::new()).into())
     }
 }
 
@@ -108,7 +113,7 @@ impl Analyzer {
                 ascii::scan(text, tokens, ascii::non_spaces, lucene::whitespace_step)
             }
             Self::Keyword => tokens.push_whole(text.len()),
-            Self::Chain(chain) => return chain.analyze(text, tokens),
+            Self::Chain(chain) => return chain.analyze(text, false, tokens),
         }
         tokens.pad();
     }
@@ -116,7 +121,20 @@ impl Analyzer {
     /// Like [`Self::analyze`], for the text of a query: a character that is part of a pair is not
     /// searched for alone, since it would match documents that have nothing to do with the word.
     pub fn analyze_query(&self, text: &str, tokens: &mut Tokens) {
+        if let Self::Chain(chain) = self {
+            return chain.analyze(text, true, tokens);
+        }
         self.analyze(text, tokens);
         tokens.drop_paired_characters();
+    }
+
+    /// `text` with the case and accents of this analyzer's terms, but neither split nor stemmed.
+    pub fn normalize(&self, text: &str) -> String {
+        match self {
+            Self::Folding => text.split(' ').map(fold::folded).collect::<Vec<_>>().join(" "),
+            Self::Standard => filter::lowercase(text),
+            Self::Whitespace | Self::Keyword => text.to_owned(),
+            Self::Chain(chain) => chain.normalize(text),
+        }
     }
 }

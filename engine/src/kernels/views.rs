@@ -90,6 +90,16 @@ pub(crate) struct LengthBytes<'a> {
 }
 
 impl LengthBytes<'_> {
+    /// The length byte of the document at `place`, which has the field.
+    #[inline]
+    pub fn byte(&self, place: u16) -> u8 {
+        let own = || self.entry(place).map_or(0, |entry| self.body.u8(self.head as usize + entry));
+        match self.body.u8(usize::from(place >> 8)) {
+            shared @ 1.. if !self.sparse => shared,
+            _ => own(),
+        }
+    }
+
     /// The index of the entry for the document at `place`.
     #[inline]
     pub fn entry(&self, place: u16) -> Option<usize> {

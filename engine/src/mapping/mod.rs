@@ -3,6 +3,7 @@
 //! A field is *declared* by the user or by a template, or *dynamic*: added for a value that a
 //! document brought.
 
+mod analyzers;
 mod dynamic;
 mod indexing;
 mod kind;
@@ -34,6 +35,7 @@ pub use template::wildcard_matches;
 
 /// The fields and settings of an index.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Mapping {
     fields: BTreeMap<String, Mapped>,
     /// The paths that are declared to hold objects.
@@ -113,6 +115,11 @@ impl Mapping {
     #[inline]
     pub fn field(&self, name: &str) -> Option<&Field> {
         self.fields.get(name).map(|mapped| &mapped.field)
+    }
+
+    /// The mapping's own copy of a field's name.
+    pub fn field_name(&self, name: &str) -> Option<&str> {
+        self.fields.get_key_value(name).map(|(name, _)| name.as_str())
     }
 
     /// All fields, multi-fields included, in the order of their names.

@@ -3,9 +3,10 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use super::analyzers::for_documents;
 use super::settings::Settings;
 use super::{Dynamic, FieldKind, Mapped, Mapping, Origin, ancestors};
-use crate::{Analyzer, Document, Error, Result};
+use crate::{Document, Error, Result};
 
 /// Options of a field that change no answer while they have these values.
 const HARMLESS_OPTIONS: [(&str, &[&str]); 6] = [
@@ -140,11 +141,11 @@ impl Mapping {
                 ("type" | "meta", _) => {}
                 ("analyzer", FieldKind::Text) if value == "default" => {}
                 ("analyzer", FieldKind::Text) => {
-                    field.analyzer = analyzer(value, &place)?;
+                    field.analyzer = for_documents(self.read_analyzer(value, &place)?)?;
                     field.search_analyzer = field.analyzer.clone();
                 }
                 ("search_analyzer", FieldKind::Text) => {
-                    search_analyzer = Some(analyzer(value, &place)?);
+                    search_analyzer = Some(self.read_analyzer(value, &place)?);
                 }
                 ("similarity", _) => {
                     let name = plain_text(value);
@@ -218,11 +219,6 @@ fn is_harmless(key: &str, value: &Value) -> bool {
 
 fn option(path: &str, key: &str) -> String {
     format!("option {key:?} of field {path:?}")
-}
-
-pub(super) fn analyzer(name: &Value, place: &str) -> Result<Analyzer> {
-    Analyzer::deserialize(name)
-        .or_else(|_| wrong(place, "an analyzer, such as \"folding\" or \"english\"", name))
 }
 
 pub(super) fn object<'a>(value: &'a Value, place: &str) -> Result<&'a Map<String, Value>> {

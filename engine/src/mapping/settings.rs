@@ -6,8 +6,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::parse::{analyzer, invalid, object, plain_text, unsupported, wrong};
+use super::analyzers::for_documents;
+use super::parse::{invalid, object, plain_text, unsupported, wrong};
 use super::{Field, FieldKind};
+use crate::analysis::Definitions;
 use crate::{Analyzer, Error, Result, StaticRank};
 
 /// The largest `k1`. Term frequency hardly saturates long before it.
@@ -20,8 +22,10 @@ pub(super) struct Settings {
     pub refresh_interval: Option<Duration>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub static_rank: Option<StaticRank>,
-    analyzer: Analyzer,
-    search_analyzer: Option<Analyzer>,
+    #[serde(skip)]
+    pub definitions: Definitions,
+    pub analyzer: Analyzer,
+    pub search_analyzer: Option<Analyzer>,
     similarities: BTreeMap<String, Bm25>,
 }
 
@@ -43,6 +47,7 @@ impl Default for Settings {
             given: BTreeMap::new(),
             static_rank: None,
             refresh_interval: Some(Duration::from_secs(1)),
+            definitions: Definitions::default(),
             analyzer: Analyzer::default(),
             search_analyzer: None,
             similarities: BTreeMap::new(),
@@ -65,7 +70,10 @@ impl Settings {
                 "setting \"index.static_rank\" needs a \"field\"".to_owned(),
             ));
         }
-        Ok(Self { given, ..settings })
+        let definitions = Definitions::parse(&given)?;
+        let analyzer = for_documents(definitions.analyzer("default").unwrap_or_default())?;
+        let search_analyzer = definitions.analyzer("default_search");
+        Ok(Self { given, definitions, analyzer, search_analyzer, ..settings })
     }
 
     /// A field that gives no options of its own.
@@ -109,10 +117,7 @@ impl Settings {
             _ => wrong(place, &format!("a whole number from {least} up"), value),
         };
         match name.split('.').collect::<Vec<_>>()[..] {
-            ["analysis", "analyzer", "default", "type"] => self.analyzer = analyzer(value, place)?,
-            ["analysis", "analyzer", "default_search", "type"] => {
-                self.search_analyzer = Some(analyzer(value, place)?);
-            }
+            ["analysis", ..] => {}
             ["similarity", name, parameter] => {
                 let bm25 = self.similarities.entry(name.to_owned()).or_default();
                 match parameter {

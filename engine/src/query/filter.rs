@@ -161,7 +161,7 @@ impl Query {
     /// Whether it is plain from its form that all matches have the same score.
     pub fn is_constant(&self) -> bool {
         match self {
-            Self::All | Self::Filter(_) | Self::Constant(_) => true,
+            Self::All | Self::Filter(_) | Self::Pattern { .. } | Self::Constant(_) => true,
             Self::Boost { query, .. } => query.is_constant(),
             Self::Bool(Bool { must, should, .. }) => {
                 should.is_empty() && must.iter().all(Self::is_constant)

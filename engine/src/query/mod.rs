@@ -1,13 +1,22 @@
 //! The query tree that the search box and the HTTP API both compile to.
 
+mod automaton;
 mod filter;
+mod matcher;
+mod proximity;
 mod search_box;
 #[cfg(test)]
 mod tests;
 mod text;
+mod words;
 
+pub use automaton::Pattern;
+pub(crate) use automaton::{Automaton, Levenshtein};
 pub use filter::{Bounds, DateReading, Filter};
+pub use matcher::{MatchKind, Matcher};
+pub(crate) use proximity::Proximity;
 pub use text::Operator;
+pub use words::{Blended, Fuzziness, Fuzzy, Near};
 
 /// What to search for. Terms are given as the field's analyzer produces them.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +44,33 @@ pub enum Query {
     Filter(Box<Filter>),
     /// The matches of a query, each with the score 1.
     Constant(Box<Query>),
+    /// Terms that are scored as one: as common as the commonest, and as frequent as all together.
+    Synonyms {
+        /// The field's name.
+        field: String,
+        /// The terms.
+        terms: Vec<String>,
+    },
+    /// A phrase with slop, alternatives or an unfinished last word.
+    Near(Near),
+    /// The documents that hold a term which fits a pattern, with the score 1.
+    Pattern {
+        /// The field's name.
+        field: String,
+        /// The pattern.
+        pattern: Pattern,
+    },
+    /// The documents that hold a term near a word.
+    Fuzzy(Fuzzy),
+    /// The documents that hold a word in one of several fields.
+    Blended(Blended),
+    /// The documents that match any of several queries, with the best one's score.
+    DisMax {
+        /// The queries.
+        queries: Vec<Query>,
+        /// The share of their scores that the others add, from 0 to 1.
+        tie_breaker: f32,
+    },
     /// A combination of queries.
     Bool(Bool),
     /// A query whose scores are multiplied.

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::text::{phrase, terms, with_tokens};
-use super::{Bool, Query};
+use super::{Bool, Matcher, Query};
 use crate::{FieldKind, Mapping};
 
 impl Query {
@@ -14,7 +14,8 @@ impl Query {
             mapping.fields().filter(|(_, field)| field.kind == FieldKind::Text).collect();
         let mut clauses = Bool::default();
         let mut term_count = 0;
-        for part in parts(text) {
+        let joins = fields.iter().any(|(_, field)| field.search_analyzer.has_synonyms());
+        for part in parts(text, joins) {
             let list = match part.sign {
                 Sign::None => &mut clauses.should,
                 Sign::Plus => &mut clauses.must,
@@ -22,6 +23,15 @@ impl Query {
             };
             let start = list.len();
             for alike in fields.chunk_by(|a, b| a.1.search_analyzer == b.1.search_analyzer) {
+                if alike[0].1.search_analyzer.has_synonyms() {
+                    for (name, _) in alike {
+                        if term_count <= Self::MAX_TERMS {
+                            let query = part.with_synonyms(mapping, name);
+                            list.extend(query.inspect(|query| term_count += query.size()));
+                        }
+                    }
+                    continue;
+                }
                 with_tokens(&alike[0].1.search_analyzer, part.text, |tokens| {
                     for (name, _) in alike {
                         // The search will refuse the query, so the rest need not be built.
@@ -68,7 +78,19 @@ struct Part<'a> {
     text: &'a str,
 }
 
-fn parts(mut rest: &str) -> impl Iterator<Item = Part<'_>> {
+impl Part<'_> {
+    #[cold]
+    fn with_synonyms(&self, mapping: &Mapping, field: &str) -> Option<Query> {
+        if self.quoted || self.sign != Sign::None {
+            return Some(Query::phrase(mapping, field, self.text))
+                .filter(|own| *own != Query::Nothing);
+        }
+        Matcher::new(mapping).words(field, self.text)
+    }
+}
+
+/// With `joins`, plain words in a row are one part, so that a synonym may span them.
+fn parts(mut rest: &str, joins: bool) -> impl Iterator<Item = Part<'_>> {
     std::iter::from_fn(move || {
         rest = rest.trim_start();
         let (sign, body) = match rest.as_bytes() {
@@ -86,7 +108,13 @@ fn parts(mut rest: &str) -> impl Iterator<Item = Part<'_>> {
         }
         // A straight quote inside a word is an inch sign or Hebrew punctuation, and opens nothing.
         let body = opened.unwrap_or(body);
-        let end = body.find(|c: char| c.is_whitespace() || matches!(c, '“' | '„'));
+        let ends_part = |&(at, c): &(usize, char)| {
+            let is_last =
+                || body[at + c.len_utf8()..].starts_with(|c| is_quote(c) || c == '+' || c == '-');
+            matches!(c, '“' | '„')
+                || c.is_whitespace() && (!joins || sign != Sign::None || is_last())
+        };
+        let end = body.char_indices().find(ends_part).map(|(at, _)| at);
         let text;
         (text, rest) = body.split_at(end.unwrap_or(body.len()));
         Some(Part { sign, quoted: false, text })

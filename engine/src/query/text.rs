@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use super::{Bool, Query};
+use super::{Bool, MatchKind, Matcher, Query};
 use crate::{Analyzer, Mapping, Tokens};
 
 /// After a longer text, the thread gives its buffers back.
@@ -19,40 +19,31 @@ pub enum Operator {
 }
 
 impl Query {
-    /// Elasticsearch's `match`: the documents that hold the terms of `text` in `field`.
-    ///
-    /// With [`Operator::Or`] and several terms, `minimum_should_match` is given their number, and
-    /// returns how many have to match.
+    /// Elasticsearch's `match`: the documents that hold the terms of `text` in `field`. See
+    /// [`Matcher`] for the options.
     pub fn matching(
         mapping: &Mapping,
         field: &str,
         text: &str,
         operator: Operator,
-        minimum_should_match: impl FnOnce(u32) -> u32,
+        minimum_should_match: impl Fn(u32) -> u32,
     ) -> Self {
-        let Some(mapped) = mapping.field(field) else { return Self::Nothing };
-        let clauses: Vec<_> =
-            with_tokens(&mapped.search_analyzer, text, |tokens| terms(field, tokens).collect());
-        match operator {
-            _ if clauses.len() < 2 => Self::any_of(clauses),
-            Operator::And => Bool { must: clauses, ..Bool::default() }.into(),
-            Operator::Or => {
-                let minimum_should_match = minimum_should_match(clauses.len() as u32);
-                Bool { should: clauses, minimum_should_match, ..Bool::default() }.into()
-            }
-        }
+        let minimum_should_match = &minimum_should_match;
+        let matcher = Matcher { operator, minimum_should_match, ..Matcher::new(mapping) };
+        matcher.words(field, text).unwrap_or(Self::Nothing)
     }
 
-    /// Elasticsearch's `match_phrase`: the documents that hold the terms of `text` in a row.
+    /// Elasticsearch's `match_phrase`: the documents that hold the terms of `text` in a row. If
+    /// synonyms give it too many readings, it is searched for without them.
     pub fn phrase(mapping: &Mapping, field: &str, text: &str) -> Self {
-        let analyzer = mapping.field(field).map(|mapped| &mapped.search_analyzer);
-        analyzer
-            .and_then(|analyzer| with_tokens(analyzer, text, |tokens| phrase(field, tokens)))
-            .unwrap_or(Self::Nothing)
+        let plain =
+            |_| with_tokens(&mapping.field(field)?.search_analyzer, text, |all| phrase(field, all));
+        let matcher = Matcher { kind: MatchKind::Phrase, ..Matcher::new(mapping) };
+        matcher.query(field, text).unwrap_or_else(plain).unwrap_or(Self::Nothing)
     }
 
     /// The simplest query that sums `clauses`.
-    pub(super) fn any_of(mut clauses: Vec<Self>) -> Self {
+    pub fn any_of(mut clauses: Vec<Self>) -> Self {
         if clauses.len() > 1 {
             return Bool { should: clauses, ..Bool::default() }.into();
         }
@@ -79,7 +70,7 @@ pub(super) fn with_tokens<T>(
 }
 
 /// One more term than a search takes is enough to have it refused.
-const MOST_TERMS: usize = Query::MAX_TERMS + 1;
+pub(super) const MOST_TERMS: usize = Query::MAX_TERMS + 1;
 
 pub(super) fn terms(field: &str, tokens: &Tokens) -> impl Iterator<Item = Query> {
     tokens.iter().take(MOST_TERMS).map(move |(_, term)| Query::term(field, term))

@@ -37,6 +37,8 @@ impl<'a> Plan<'a> {
                 let bound = self.container_bound(rarest, &phrase.scorer, chunk);
                 Some(Bound { max: i32::from(least) * bound.slope + bound.base, ..bound })
             }
+            Node::Near(near) => self.near_bound(near, chunk),
+            Node::Best(any) => self.best_bound(any, chunk),
             Node::Group(group) => {
                 let required: Option<i32> =
                     group.required.iter().map(|node| Some(self.bound(node, chunk)?.max)).sum();

@@ -132,7 +132,7 @@ impl<'a> Evaluator<'_, 'a> {
             group.minimum > 0 || !required.iter().all(Node::is_exact) || !all_terms(&group.excluded)
         });
         let may_cover =
-            |group: &&Group| group.minimum > 0 || matches!(required.first(), Some(Node::Group(_)));
+            |group: &&Group| group.minimum > 0 || required.first().is_some_and(Node::has_cover);
         let cover = unsettled
             .filter(may_cover)
             .map(|group| |sets: &mut _| plan.cover_group(group, chunk, sets));

@@ -27,7 +27,10 @@ impl<'a> Plan<'a> {
             }
             Node::Term(term) => add(term.list),
             Node::Phrase(phrase) => phrase.distinct_words().all(add),
-            Node::Group(group) => group.required.iter().all(|node| self.gates(node, chunk, gates)),
+            Node::Near(near) => near.needed().all(add),
+            Node::Group(group) | Node::Best(group) => {
+                group.required.iter().all(|node| self.gates(node, chunk, gates))
+            }
         }
     }
 
@@ -42,7 +45,8 @@ impl<'a> Plan<'a> {
             }
             Node::Term(term) => term.list,
             Node::Phrase(phrase) => phrase.words[0].0,
-            Node::Group(group) => return self.cover_group(group, chunk, sets),
+            Node::Near(near) => return self.cover_near(near, chunk, sets),
+            Node::Group(group) | Node::Best(group) => return self.cover_group(group, chunk, sets),
         };
         sets.extend(self.lists.get(list, chunk).map(|container| container.set));
         true
@@ -104,7 +108,8 @@ impl<'a> Evaluator<'_, 'a> {
                 self.retain_words(phrase, chunk, batch);
                 self.retain_phrase(phrase, chunk, batch, Ranks::Unknown)?;
             }
-            Node::Group(group) => self.retain_group(group, chunk, batch)?,
+            Node::Near(near) => self.retain_near(near, chunk, batch)?,
+            Node::Group(group) | Node::Best(group) => self.retain_group(group, chunk, batch)?,
         }
         Ok(())
     }

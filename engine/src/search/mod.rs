@@ -5,12 +5,16 @@
 //! chunk by chunk, and move batches of documents through the kernels.
 
 pub(crate) mod aggregate;
+mod best;
 mod bound;
 mod collector;
 mod count;
+mod expand;
+mod explain;
 mod guess;
 mod lists;
 mod matching;
+mod near;
 mod phrase;
 mod plan;
 mod rank;
@@ -22,6 +26,7 @@ pub(crate) mod sort;
 mod tree;
 
 use crate::{DocRef, InstructionSet, Query, Result, Snapshot};
+pub use explain::Explanation;
 use matching::Evaluator;
 use plan::Plan;
 use scratch::Scratch;
@@ -122,6 +127,9 @@ impl Snapshot {
             return Ok((Vec::new(), count));
         }
         plan.lists.load_lazily()?;
+        if plan.root.has_best() {
+            return plan.run_alternatives(known, options, scratch);
+        }
         let (mut evaluator, most) =
             (Evaluator { plan: &plan, scratch }, options.count_up_to.unwrap_or(0));
         let count = match known {

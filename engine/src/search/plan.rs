@@ -1,6 +1,7 @@
 //! Compiles a query against a snapshot: looks its terms up, weighs them, and picks the fixed point.
 
 use super::lists::{List, Lists, Word};
+use super::near::Near;
 use super::sets::{LazySet, Set, Sets, Source};
 use super::tree::{Group, Node, Phrase, Scorer, Term};
 use crate::bm25::idf;
@@ -32,9 +33,17 @@ impl<'a> Plan<'a> {
         sets: &mut SetAlgebra,
         owner: &'a Sets,
     ) -> Result<Option<Self>> {
-        let mut census =
-            Census { snapshot, words: Vec::with_capacity(16), sources: Vec::new(), terms: 0 };
+        let mut census = Census {
+            snapshot,
+            words: Vec::with_capacity(16),
+            sources: Vec::new(),
+            terms: 0,
+            expands: false,
+        };
         census.visit(query, 0)?;
+        if census.expands {
+            return Self::new(snapshot, owner.keep(snapshot.expand(query, sets)?), sets, owner);
+        }
         let Census { mut words, sources, terms, .. } = census;
         let filters =
             if sources.is_empty() { &[] } else { owner.fill(snapshot, sources, sets.kernels)? };
@@ -84,14 +93,18 @@ impl<'a> Plan<'a> {
 
     /// Whether one unpruned ranking is cheaper than a count and a pruned ranking.
     pub fn counts_while_ranking(&self) -> bool {
-        let is_phrase = |node: &Node| matches!(node, Node::Phrase(_));
+        let is_phrase = |node: &Node| {
+            matches!(node, Node::Phrase(_))
+                || matches!(node, Node::Near(near) if near.slots.len() > 1)
+        };
         (self.root.required.iter().any(is_phrase) && self.passes().1 == 1)
             || (self.root.optional.is_empty() && self.root.cost() <= SCORE_ALL_COST)
     }
 
     /// What the executor predicts the time of a count or a ranking from.
     pub fn workload(&self, limit: usize, prunes: bool) -> Workload {
-        let has_phrase = self.root.scoring().any(|node| matches!(node, Node::Phrase(_)));
+        let has_phrase =
+            self.root.scoring().any(|node| matches!(node, Node::Phrase(_) | Node::Near(_)));
         let (matches, rarest) =
             (self.root.cost(), self.root.scoring().next().map_or(0, Node::cost));
         let [matches, rarest] = [matches, rarest].map(|cost| cost.min(self.snapshot.len()));
@@ -112,6 +125,8 @@ struct Census<'a> {
     words: Vec<Word<'a>>,
     sources: Vec<Source>,
     terms: usize,
+    /// Whether some leaf has to be expanded first.
+    expands: bool,
 }
 
 impl<'a> Census<'a> {
@@ -145,6 +160,31 @@ impl<'a> Census<'a> {
                 self.terms += terms.len();
                 self.words.extend(terms.iter().map(|(_, term)| Word::new(field, term)));
             }
+            Query::Synonyms { field, terms } => self.add_words(field, terms),
+            Query::Near(near) => {
+                near.check().map_err(Error::InvalidQuery)?;
+                self.expands |= near.completions.is_some();
+                near.slots.iter().for_each(|(_, terms)| self.add_words(&near.field, terms));
+            }
+            Query::Fuzzy(_) | Query::Blended(_) => {
+                (self.terms, self.expands) = (self.terms + query.size(), true)
+            }
+            Query::Pattern { .. } if self.sources.len() >= Query::MAX_PATTERNS => {
+                return Err(super::expand::too_many_patterns());
+            }
+            Query::Pattern { field, pattern } => {
+                self.terms += 1;
+                self.sources.push(self.snapshot.fitting(field, pattern)?);
+            }
+            Query::DisMax { queries, tie_breaker: tie_breaker @ 0.0..=1.0 } => {
+                let before = self.terms;
+                queries.iter().try_for_each(|query| self.visit(query, depth + 1))?;
+                // With a tie breaker, each clause is scored twice.
+                self.terms += if *tie_breaker > 0.0 { self.terms + 1 - before } else { 0 };
+            }
+            Query::DisMax { tie_breaker, .. } => {
+                return refuse(format!("the tie breaker {tie_breaker} is not from 0 to 1"));
+            }
             Query::Bool(Bool { should, must, filter, must_not, .. }) => {
                 self.terms +=
                     usize::from(should.is_empty() && must.is_empty() && filter.is_empty());
@@ -164,6 +204,12 @@ impl<'a> Census<'a> {
         }
         Ok(())
     }
+
+    fn add_words(&mut self, field: &str, terms: &'a [String]) {
+        let field = self.snapshot.field(field);
+        self.terms += terms.len();
+        self.words.extend(terms.iter().map(|term| Word::new(field, term)));
+    }
 }
 
 /// Walks a query in the order of the [`Census`]. Each method gives `None` if nothing can match.
@@ -181,7 +227,7 @@ impl<'a> Compiler<'a, '_> {
         match query {
             Query::All => Some(self.all(boost)),
             Query::Nothing => None,
-            Query::Filter(_) => self.set(boost),
+            Query::Filter(_) | Query::Pattern { .. } => self.set(boost),
             Query::Constant(query) => {
                 let (inner, mut group) = (self.node(query, 0.0), Group::default());
                 group.require(self.all(boost));
@@ -192,6 +238,19 @@ impl<'a> Compiler<'a, '_> {
             Query::Phrase { terms, .. } => {
                 self.leaf(terms.iter().map(|&(position, _)| position as i32), boost)
             }
+            Query::Synonyms { terms, .. } => {
+                let near = Near::new(&mut self.words, [(0, &terms[..])].into_iter(), 0)?;
+                let idf = near.idfs().fold(f32::MAX, f32::min);
+                Some(self.weighed(near, boost * idf))
+            }
+            Query::Near(crate::Near { slots, slop, .. }) => {
+                let slots = slots.iter().map(|(at, terms)| (*at, &terms[..]));
+                let near = Near::new(&mut self.words, slots, *slop)?;
+                let idf = near.idfs().map(f64::from).sum::<f64>() as f32;
+                Some(self.weighed(near, boost * idf))
+            }
+            Query::Fuzzy(_) | Query::Blended(_) => unreachable!("the query is expanded"),
+            Query::DisMax { queries, tie_breaker } => self.best(queries, tie_breaker.abs(), boost),
             Query::Bool(clauses) => self.group(clauses, boost),
             Query::Boost { query, boost: factor } => self.node(query, boost * factor.abs()),
         }
@@ -207,6 +266,37 @@ impl<'a> Compiler<'a, '_> {
         self.total_weight += f64::from(score);
         let docs = self.sets.split_off_first()?;
         Some(Node::Set(Set { docs, score, is_gate: true })).filter(|set| set.cost() > 0)
+    }
+
+    fn weighed(&mut self, mut near: Near<'a>, weight: f32) -> Node<'a> {
+        self.total_weight += f64::from(weight);
+        near.scorer.weight = weight;
+        Node::Near(Box::new(near))
+    }
+
+    /// The tie breaker's share of every clause, and the rest of the best one.
+    fn best(&mut self, queries: &[Query], tie_breaker: f32, boost: f32) -> Option<Node<'a>> {
+        let mut union = Group { minimum: 1, ..Group::default() };
+        if tie_breaker > 0.0 {
+            let mut again = Self { total_weight: 0.0, ..*self };
+            for query in queries {
+                again
+                    .node(query, boost * tie_breaker)
+                    .into_iter()
+                    .for_each(|node| union.allow(node));
+            }
+            self.total_weight += again.total_weight;
+        }
+        let rest = boost * (1.0 - tie_breaker);
+        let mut optional: Vec<_> =
+            queries.iter().filter_map(|query| self.node(query, rest)).collect();
+        if optional.len() > 1 && rest > 0.0 {
+            optional.sort_by_key(Node::cost);
+            union.allow(Node::Best(Group { optional, minimum: 1, ..Group::default() }));
+        } else {
+            optional.into_iter().for_each(|node| union.allow(node));
+        }
+        union.finish()
     }
 
     /// The term or phrase of the next words.

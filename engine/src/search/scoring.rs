@@ -30,7 +30,12 @@ impl Step<'_> {
 
 /// Puts each of `values` at its index in `out`, and 0 in the others of the first `len`.
 #[inline]
-fn scatter(indexes: impl Iterator<Item = u32>, values: &Lanes, len: usize, out: &mut Lanes) {
+pub(super) fn scatter(
+    indexes: impl Iterator<Item = u32>,
+    values: &Lanes,
+    len: usize,
+    out: &mut Lanes,
+) {
     out.first_mut(len).fill(0);
     indexes.enumerate().for_each(|(at, index)| out[index as usize] = values[at]);
 }
@@ -64,6 +69,8 @@ impl<'a> Evaluator<'_, 'a> {
                 Ok(())
             }
             Node::Group(group) => self.score_group(group, step, candidates),
+            Node::Near(near) => self.score_near(near, step, candidates),
+            Node::Best(any) => self.score_best(any, step, candidates),
         }
     }
 

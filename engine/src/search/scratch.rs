@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use super::near::NearBuffers;
 use crate::executor::count_postings;
 use crate::kernels::{Batch, Bitmap, Candidates, CellSums, Lanes, Matches, SetAlgebra, Spans};
 use crate::{InstructionSet, cache};
@@ -15,6 +16,7 @@ pub(super) struct Scratch {
     pub tfs: Lanes,
     pub matches: Matches,
     pub counts: Lanes,
+    pub near: NearBuffers,
     pub cell_sums: CellSums,
     /// What a step keeps while nested clauses run.
     pub batches: Pool<Batch>,

@@ -1,16 +1,21 @@
 //! A query's tree as it is run: without clauses that cannot match, and as flat as it can be.
 
 use super::lists::List;
+use super::near::Near;
 use super::sets::Set;
 use crate::snapshot::FieldView;
 
+#[derive(Clone)]
 pub(super) enum Node<'a> {
     /// Every document, with this score.
     All(f32),
     Set(Set<'a>),
     Term(Term<'a>),
     Phrase(Phrase<'a>),
+    Near(Box<Near<'a>>),
     Group(Group<'a>),
+    /// A union that scores as its best clause does.
+    Best(Group<'a>),
 }
 
 /// How a term or a phrase is scored.
@@ -23,12 +28,14 @@ pub(super) struct Scorer<'a> {
     pub times: u32,
 }
 
+#[derive(Clone)]
 pub(super) struct Term<'a> {
     pub text: &'a str,
     pub list: List,
     pub scorer: Scorer<'a>,
 }
 
+#[derive(Clone)]
 pub(super) struct Phrase<'a> {
     /// Two or more, the rarest first, each with its position's distance from that one's.
     pub words: Vec<(List, i32)>,
@@ -36,7 +43,7 @@ pub(super) struct Phrase<'a> {
 }
 
 /// Clauses, the cheapest first. If none is required, `minimum` is 1 or more.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Group<'a> {
     pub required: Vec<Node<'a>>,
     pub optional: Vec<Node<'a>>,
@@ -61,7 +68,8 @@ impl<'a> Node<'a> {
             Self::Set(set) => set.cost(),
             Self::Term(term) => term.list.docs,
             Self::Phrase(phrase) => phrase.words[0].0.docs,
-            Self::Group(group) => group.cost(),
+            Self::Near(near) => near.cost(),
+            Self::Group(group) | Self::Best(group) => group.cost(),
         }
     }
 
@@ -73,7 +81,15 @@ impl<'a> Node<'a> {
                 scorer.weight * scorer.times as f32
             }
             Self::Group(group) => group.scoring().map(Self::weight).sum(),
+            Self::Near(near) => near.scorer.weight,
+            Self::Best(any) => any.scoring().map(Self::weight).fold(0.0, f32::max),
         }
+    }
+
+    /// Whether a cover may find its matches sooner than its gates do.
+    #[inline]
+    pub fn has_cover(&self) -> bool {
+        matches!(self, Self::Near(_) | Self::Group(_) | Self::Best(_))
     }
 
     pub fn as_term(&self) -> Option<&Term<'a>> {

@@ -350,6 +350,26 @@ impl<V: Value> Cursor<'_, V> {
         self.read()
     }
 
+    /// Moves on to the first key that is at least `key`.
+    pub fn skip_to(&mut self, key: &[u8]) -> Result<()> {
+        let (dictionary, file, next) = (self.dictionary, self.file, self.ordinal / BLOCK_KEYS + 1);
+        if next < dictionary.blocks() && dictionary.start_of(file, next)? <= key_start(key) {
+            // Most skips are short, and end in the same group.
+            let later = (next + 1).next_multiple_of(GROUP_BLOCKS as u32);
+            let group = match later < dictionary.blocks()
+                && dictionary.start_of(file, later)? <= key_start(key)
+            {
+                true => dictionary.group_of(file, key)?.unwrap_or(0),
+                false => next / GROUP_BLOCKS as u32,
+            };
+            self.seek(self.ordinal.max(dictionary.block_of(file, group, key)? * BLOCK_KEYS))?;
+        }
+        while self.key().is_some_and(|found| found.iter().lt(key)) {
+            self.advance()?;
+        }
+        Ok(())
+    }
+
     /// Moves to the key with this ordinal.
     pub fn seek(&mut self, ordinal: u32) -> Result<()> {
         if ordinal >= self.dictionary.len {

@@ -11,6 +11,7 @@ mod pages;
 mod postings;
 mod sources;
 mod values;
+mod walk;
 mod writer;
 
 use std::path::Path;

@@ -12,4 +12,5 @@ mod log;
 mod model;
 mod spec;
 mod values;
+mod words;
 mod writing;

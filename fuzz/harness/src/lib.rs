@@ -5,6 +5,7 @@ mod fixture;
 pub mod log;
 pub mod manifest;
 pub mod operations;
+pub mod query_syntax;
 pub mod readers;
 pub mod search_box;
 pub mod search_request;

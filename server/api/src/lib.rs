@@ -11,6 +11,7 @@
 //! # Ok::<(), nostos_api::Error>(())
 //! ```
 
+mod analyze;
 mod error;
 mod export;
 mod get;
@@ -23,6 +24,7 @@ mod source;
 mod store;
 mod write;
 
+pub use analyze::analyze;
 pub use error::{Error, Result};
 pub use export::{export, id_member};
 pub use get::{get, get_many, get_source};

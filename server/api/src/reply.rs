@@ -54,6 +54,16 @@ impl Reply {
         self
     }
 
+    /// Appends `text` inside a string that is open.
+    pub(crate) fn text(&mut self, text: &str) -> &mut Self {
+        if !text.is_empty() {
+            let quote = self.body.len();
+            self.value(text).body.remove(quote);
+            self.body.pop();
+        }
+        self
+    }
+
     /// Appends the comma before an item or member, unless it is the first.
     #[inline]
     pub(crate) fn comma(&mut self) -> &mut Self {

@@ -90,3 +90,13 @@ fn read_searches(call: &Call) -> Result<Vec<(String, Selection, &[u8])>> {
     };
     pairs.iter().zip(1..).map(read).collect()
 }
+
+pub(super) async fn analyze(call: Call) -> Result<Reply> {
+    let index = match call.index.as_str() {
+        "" => None,
+        names => call.scope.single(names, || Selection::parse(&mut call.params.object())).await?,
+    };
+    let snapshot = index.map(|(_, index)| index.snapshot()).unwrap_or_default();
+    call.blocking(move |call| nostos_api::analyze(snapshot.mapping(), &call.params, &call.body))
+        .await
+}

@@ -35,6 +35,7 @@ pub(super) fn router() -> Routes {
 
 fn searching() -> Vec<(&'static str, Route)> {
     vec![
+        ("[/{index}]/_analyze", on(GET_OR_POST, handler(Search, reads::analyze))),
         ("[/{index}]/_count", on(GET_OR_POST, handler(Search, reads::count))),
         ("[/{index}]/_msearch", on(GET_OR_POST, handler(Search, reads::search_many))),
         ("[/{index}]/_search", on(GET_OR_POST, handler(Search, reads::search))),

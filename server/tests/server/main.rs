@@ -13,3 +13,4 @@ mod searching;
 mod snapshots;
 mod status;
 mod values;
+mod words;

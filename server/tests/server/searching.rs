@@ -82,7 +82,7 @@ fn a_refusal_names_its_cause() {
     let long = json!({"query": {"match": {"text": "sea ".repeat(100_000)}}}).to_string();
     for (params, body, cause) in [
         ("colour=red", "", "[colour]"),
-        ("q=title:sea+AND+home", "", "[title:sea]"),
+        ("q=title:sea+AND", "", "character 14"),
         ("size=-1", "", "[size]"),
         ("from=9999&size=2", "", "10000"),
         ("", r#"{"suggest": {}}"#, "[suggest]"),

@@ -115,8 +115,7 @@ impl<'p, 'a> Ranker<'p, 'a> {
             plan.gates(node, chunk, gates);
         }
         let first = clauses.nodes[0];
-        let cover = matches!(first, Node::Group(_))
-            .then_some(|sets: &mut _| plan.cover(first, chunk, sets));
+        let cover = first.has_cover().then_some(|sets: &mut _| plan.cover(first, chunk, sets));
         let Some((lead, all)) = self.evaluator.lead(chunk, gates, cover, buffer) else {
             return Ok(0);
         };
@@ -269,7 +268,7 @@ impl<'p, 'a> Ranker<'p, 'a> {
             .lead
             .into_iter()
             .chain(&plan.root.required)
-            .filter(|node| matches!(node, Node::Group(_)))
+            .filter(|node| matches!(node, Node::Group(_) | Node::Best(_)))
         {
             evaluator.retain(group, chunk, &mut batch)?;
         }

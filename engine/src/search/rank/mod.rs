@@ -85,7 +85,7 @@ impl Evaluator<'_, '_> {
         self.rank_above(0.0, options, count_up_to)
     }
 
-    fn rank_above(
+    pub(super) fn rank_above(
         &mut self,
         floor: f32,
         options: &SearchOptions,

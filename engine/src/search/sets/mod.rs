@@ -12,16 +12,21 @@ pub(super) use node::Set;
 pub(super) use source::Source;
 
 use crate::kernels::{Bitmap, DocSet, Kernels};
-use crate::{Error, Result, Snapshot};
+use crate::{Error, Query, Result, Snapshot};
 
 /// The most sets in one query. Each may take a bit for every document.
 const MAX_SETS: usize = 1024;
 
 /// Owns the sets of one search, so that its plan can lend their bitmaps as it does postings.
 #[derive(Default)]
-pub(super) struct Sets(OnceLock<Vec<LazySet>>);
+pub(super) struct Sets(OnceLock<Vec<LazySet>>, OnceLock<Box<Query>>);
 
 impl Sets {
+    /// Keeps the search's expanded query, which lends its terms. It is called at most once.
+    pub fn keep(&self, query: Query) -> &Query {
+        self.1.get_or_init(|| Box::new(query))
+    }
+
     /// Makes a set of each source. It is called once.
     pub fn fill(
         &self,

@@ -24,6 +24,11 @@ impl Compiler<'_> {
         Ok(clauses.into())
     }
 
+    pub(super) fn dis_max(&mut self, options: &mut Object) -> Result<Query> {
+        let tie_breaker = options.get("tie_breaker", super::text::tie_breaker)?.unwrap_or(0.0);
+        Ok(Query::best_of(self.list(options, "queries")?, tie_breaker))
+    }
+
     /// Compiles one clause, or an array of them.
     fn list(&mut self, options: &mut Object, name: &str) -> Result<Vec<Query>> {
         let Some(list) = options.take(name) else { return Ok(Vec::new()) };

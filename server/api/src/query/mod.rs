@@ -3,15 +3,19 @@
 //! Each kind of query is one method of [`Compiler`], named in [`Compiler::clause`].
 
 mod compound;
+mod field_list;
 mod minimum;
+mod patterns;
+mod syntax;
 mod text;
 mod values;
 
 use std::cell::OnceCell;
 
-use nostos_engine::{Bool, Mapping, Query};
+use nostos_engine::{Mapping, MatchKind, Query};
 
 use crate::{Error, Json, Object, Result};
+pub(crate) use field_list::matching_fields;
 
 /// The deepest that compound queries may nest.
 const MAX_DEPTH: usize = 30;
@@ -45,7 +49,7 @@ impl<'a> Compiler<'a> {
     pub fn request(&mut self, params: &mut Object, body: &mut Object) -> Result<Query> {
         let in_body = body.take("query");
         match params.take("q") {
-            Some(text) => self.parameter(&text.text()?),
+            Some(text) => self.parameter(&text, params),
             None => in_body.map_or(Ok(Query::All), |query| self.clause(&query)),
         }
     }
@@ -65,11 +69,22 @@ impl<'a> Compiler<'a> {
             }
             "exists" => with_options(clause.object()?, |options| self.exists(options)),
             "ids" => with_options(clause.object()?, Self::ids),
-            "match" => self.on_field(&clause, "query", Self::matching),
+            "range" => self.range(&clause),
+            "dis_max" => with_options(clause.object()?, |options| self.dis_max(options)),
+            "fuzzy" => self.on_field(&clause, "value", Self::fuzzy),
+            "match" => self.matching(&clause, MatchKind::Words),
             "match_all" => with_options(clause.object()?, |_| Ok(Query::All)),
             "match_none" => with_options(clause.object()?, |_| Ok(Query::Nothing)),
-            "match_phrase" => self.on_field(&clause, "query", Self::phrase),
-            "range" => self.range(&clause),
+            "match_bool_prefix" => self.matching(&clause, MatchKind::WordsPrefix),
+            "match_phrase" => self.matching(&clause, MatchKind::Phrase),
+            "match_phrase_prefix" => self.matching(&clause, MatchKind::PhrasePrefix),
+            "multi_match" => with_options(clause.object()?, |options| self.multi_match(options)),
+            "prefix" => self.on_field(&clause, "value", Self::prefix),
+            "query_string" => with_options(clause.object()?, |options| self.query_string(options)),
+            "simple_query_string" => {
+                with_options(clause.object()?, |options| self.simple_query_string(options))
+            }
+            "wildcard" => self.on_field(&clause, "value", Self::wildcard),
             "search_box" => with_options(clause.object()?, |options| self.search_box(options)),
             "term" => self.on_field(&clause, "value", Self::term),
             "terms" => self.terms(&clause),
@@ -77,7 +92,7 @@ impl<'a> Compiler<'a> {
         }?;
         self.depth -= 1;
         let is_compound = self.clauses > clauses_before;
-        self.clauses += 1 + if is_compound { 0 } else { term_count(&query) };
+        self.clauses += 1 + if is_compound { 0 } else { query.size() };
         if self.clauses > MAX_CLAUSES {
             let reason = format!("the query has more than {MAX_CLAUSES} clauses and terms");
             return Err(Error::new(400, "too_many_clauses", reason));
@@ -90,7 +105,7 @@ impl<'a> Compiler<'a> {
         &self,
         clause: &Json,
         key: &str,
-        compile: fn(&Self, &str, &str, &mut Object) -> Result<Query>,
+        compile: impl FnOnce(&Self, &str, &str, &mut Object) -> Result<Query>,
     ) -> Result<Query> {
         let field = clause.object()?.only("field")?;
         if (field.name == "_id" && clause.name != "term") || field.name == "_index" {
@@ -98,7 +113,8 @@ impl<'a> Compiler<'a> {
         }
         let (value, options) = if field.is_object() {
             let mut options = field.object()?;
-            (options.require(key)?.text()?, options)
+            let alias = (clause.name == "wildcard").then(|| options.take("wildcard")).flatten();
+            (alias.map_or_else(|| options.require(key), Ok)?.text()?, options)
         } else {
             (field.text()?, Object::empty())
         };
@@ -117,13 +133,11 @@ fn with_options(
     Ok(query.boosted(boost))
 }
 
-fn term_count(query: &Query) -> usize {
-    match query {
-        Query::Phrase { terms, .. } => terms.len(),
-        Query::Boost { query, .. } => term_count(query),
-        Query::Bool(Bool { must, filter, should, must_not, .. }) => {
-            [must, filter, should, must_not].into_iter().flatten().map(term_count).sum()
-        }
-        _ => 1,
+/// Refuses a clause of `size` terms while it is built, if the engine would afterwards.
+fn check_size(size: usize) -> Result<()> {
+    if size > Query::MAX_TERMS {
+        let reason = format!("the query has more than {} terms", Query::MAX_TERMS);
+        return Err(Error::new(400, "too_many_clauses", reason));
     }
+    Ok(())
 }

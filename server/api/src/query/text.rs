@@ -1,34 +1,83 @@
-//! Queries for words.
+//! Queries for the words of a text: `match`, its kin and `multi_match`.
 
-use nostos_engine::{Operator, Query};
+use nostos_engine::{Analyzer, Fuzziness, MatchKind, Matcher, Operator, Query};
 
 use super::Compiler;
 use super::minimum::Minimum;
-use crate::{Error, Object, Result};
+use super::patterns::{fuzziness, fuzzy_options};
+use crate::{Error, Json, Object, Result};
 
 const OPERATORS: [(&str, Operator); 2] = [("or", Operator::Or), ("and", Operator::And)];
 
-/// Options of `match` that matter only with synonyms, fuzziness or typed fields.
-const HARMLESS: [&str; 5] = [
-    "auto_generate_synonyms_phrase_query",
-    "fuzzy_transpositions",
-    "lenient",
-    "max_expansions",
-    "prefix_length",
-];
+/// The `type` of a query on several fields.
+#[derive(Clone, Copy)]
+pub(super) struct Blend {
+    pub kind: MatchKind,
+    /// Whether each word, and not the whole text, is looked for in all fields.
+    pub crosses: bool,
+    pub tie_breaker: f32,
+}
+
+/// The options that say how a text becomes a query.
+pub(super) struct Wording {
+    pub operator: Operator,
+    pub minimum: Minimum,
+    pub analyzer: Option<Analyzer>,
+    pub fuzziness: Option<Fuzziness>,
+    pub slop: u32,
+    pub completions: u32,
+    pub synonym_phrases: bool,
+    /// Whether a value that a field cannot hold matches nothing, where it would be an error.
+    pub lenient: bool,
+}
+
+impl Default for Wording {
+    fn default() -> Self {
+        let (operator, minimum, analyzer, fuzziness, slop, lenient) = Default::default();
+        Self {
+            operator,
+            minimum,
+            analyzer,
+            fuzziness,
+            slop,
+            completions: 50,
+            synonym_phrases: true,
+            lenient,
+        }
+    }
+}
+
+impl Blend {
+    pub const BEST: Self = Self { kind: MatchKind::Words, crosses: false, tie_breaker: 0.0 };
+    pub const MOST: Self = Self { tie_breaker: 1.0, ..Self::BEST };
+
+    /// Reads `type` and `tie_breaker`.
+    pub fn parse(options: &mut Object) -> Result<Self> {
+        let types = [
+            ("best_fields", Self::BEST),
+            ("most_fields", Self::MOST),
+            ("cross_fields", Self { crosses: true, ..Self::BEST }),
+            ("phrase", Self { kind: MatchKind::Phrase, ..Self::BEST }),
+            ("phrase_prefix", Self { kind: MatchKind::PhrasePrefix, ..Self::BEST }),
+            ("bool_prefix", Self { kind: MatchKind::WordsPrefix, ..Self::MOST }),
+        ];
+        let blend = options.get("type", |json| json.choice(&types))?.unwrap_or(Self::BEST);
+        let tie_breaker = options.get("tie_breaker", tie_breaker)?.unwrap_or(blend.tie_breaker);
+        Ok(Self { tie_breaker, ..blend })
+    }
+}
+
+pub(super) fn tie_breaker(json: &Json) -> Result<f32> {
+    let share = json.float().ok().filter(|share| (0.0..=1.0).contains(share));
+    share.ok_or_else(|| json.wrong("a number from 0 to 1"))
+}
 
 impl Compiler<'_> {
-    pub(super) fn matching(&self, field: &str, text: &str, options: &mut Object) -> Result<Query> {
-        options.ignore(&HARMLESS);
-        let operator = options.get("operator", |json| json.choice(&OPERATORS))?.unwrap_or_default();
-        let minimum = options.get("minimum_should_match", Minimum::parse)?.unwrap_or_default();
-        let query = Query::matching(self.mapping, field, text, operator, |terms| minimum.of(terms));
-        self.or_zero_terms(query, field, options)
-    }
-
-    pub(super) fn phrase(&self, field: &str, text: &str, options: &mut Object) -> Result<Query> {
-        options.ignore_defaults(&[("slop", "0")]);
-        self.or_zero_terms(Query::phrase(self.mapping, field, text), field, options)
+    pub(super) fn matching(&self, clause: &Json, kind: MatchKind) -> Result<Query> {
+        self.on_field(clause, "query", |this, field, text, options| {
+            let (wording, no_terms) = this.match_options(kind, options)?;
+            Ok(this.in_field(&wording, kind, field, text)?.unwrap_or(no_terms))
+        })
     }
 
     pub(super) fn term(&self, field: &str, value: &str, options: &mut Object) -> Result<Query> {
@@ -36,45 +85,138 @@ impl Compiler<'_> {
         self.value(field, value)
     }
 
+    pub(super) fn multi_match(&self, options: &mut Object) -> Result<Query> {
+        let (text, blend) = (options.require("query")?.text()?, Blend::parse(options)?);
+        let fields = self.fields(options.take("fields"))?;
+        // Elasticsearch takes a slop with every type, and only its phrases use it.
+        if blend.kind == MatchKind::Words {
+            options.ignore(&["slop"]);
+        }
+        let (mut wording, no_terms) = self.match_options(blend.kind, options)?;
+        wording.lenient |= fields.are_all;
+        if blend.crosses && wording.fuzziness.is_some() {
+            return Err(Error::argument("[fuzziness] cannot be used with [cross_fields]"));
+        }
+        Ok(self.in_fields(&wording, blend, &fields.boosted, &text)?.unwrap_or(no_terms))
+    }
+
     pub(super) fn search_box(&self, options: &mut Object) -> Result<Query> {
         Ok(Query::search_box(self.mapping, &options.require("query")?.text()?))
     }
 
-    /// The parameter `q`: `*`, one `field:word` or `field:"a phrase"`, or the text of a search box.
-    /// The rest of Lucene's syntax is refused, as it would be misread.
-    pub(super) fn parameter(&self, text: &str) -> Result<Query> {
-        let text = text.trim();
-        if matches!(text, "*" | "*:*") {
-            return Ok(Query::All);
+    /// The options of a `match` of some kind, and its query if the text has no terms.
+    #[inline]
+    fn match_options(&self, kind: MatchKind, options: &mut Object) -> Result<(Wording, Query)> {
+        if options.members().is_empty() {
+            return Ok((Wording::default(), Query::Nothing));
         }
-        let is_plain = |word: &str| !word.contains(['*', '~', '^', '(', '[', '{', '"']);
-        let is_field = |name: &str| self.mapping.field(name).is_some();
-        if let Some((field, value)) = text.split_once(':').filter(|(name, _)| is_field(name)) {
-            match value.split('"').collect::<Vec<_>>()[..] {
-                ["", phrase, ""] => return Ok(Query::phrase(self.mapping, field, phrase)),
-                [word] if is_plain(word) && !word.contains(char::is_whitespace) => {
-                    return Ok(Query::matching(self.mapping, field, word, Operator::Or, |_| 0));
-                }
-                _ => {}
+        let mut wording = self.wording(options, "operator")?;
+        wording.completions = options.get("max_expansions", expansions)?.unwrap_or(50);
+        let how = Fuzziness { max_expansions: wording.completions, ..Fuzziness::AUTO };
+        let how = fuzzy_options(how, options, ["prefix_length", "fuzzy_transpositions"])?;
+        match kind {
+            MatchKind::Phrase | MatchKind::PhrasePrefix => {
+                wording.slop = options.get("slop", Json::count)?.unwrap_or(0);
             }
+            _ => wording.fuzziness = options.get("fuzziness", |json| fuzziness(json, how))?,
         }
-        let is_syntax = |word: &&str| {
-            let name = word.trim_start_matches(['+', '-']).split_once(':');
-            matches!(*word, "AND" | "OR" | "NOT" | "&&" | "||")
-                || !is_plain(word)
-                || name.is_some_and(|(name, _)| is_field(name))
-        };
-        match text.split('"').step_by(2).flat_map(str::split_whitespace).find(is_syntax) {
-            Some(word) => Err(Error::argument(format!("[{word:.80}] in [q] is not supported"))),
-            None => Ok(Query::search_box(self.mapping, text)),
+        let all = options
+            .get("zero_terms_query", |json| json.choice(&[("none", false), ("all", true)]))?;
+        Ok((wording, if all == Some(true) { Query::All } else { Query::Nothing }))
+    }
+
+    /// Reads the options that all queries on text have. They differ in the name of the operator.
+    pub(super) fn wording(&self, options: &mut Object, operator: &str) -> Result<Wording> {
+        let synonym_phrases = options.get("auto_generate_synonyms_phrase_query", Json::flag)?;
+        Ok(Wording {
+            operator: options.get(operator, |json| json.choice(&OPERATORS))?.unwrap_or_default(),
+            minimum: options.get("minimum_should_match", Minimum::parse)?.unwrap_or_default(),
+            analyzer: options.get("analyzer", |json| crate::analyze::named(self.mapping, json))?,
+            synonym_phrases: synonym_phrases.unwrap_or(true),
+            lenient: options.get("lenient", Json::flag)?.unwrap_or(false),
+            ..Wording::default()
+        })
+    }
+
+    /// `None` if the text has no terms.
+    #[inline]
+    fn in_field(
+        &self,
+        wording: &Wording,
+        kind: MatchKind,
+        field: &str,
+        text: &str,
+    ) -> Result<Option<Query>> {
+        let minimum = |terms| wording.minimum.of(terms);
+        let words = self.matcher(wording, kind, &minimum).query(field, text)?;
+        if self.mapping.field(field).is_none_or(|field| field.numbers.is_none()) {
+            return Ok(words);
+        }
+        match Query::words_or_value(self.mapping, field, words.unwrap_or(Query::Nothing), text) {
+            Err(_) if wording.lenient => Ok(Some(Query::Nothing)),
+            query => Ok(Some(query?)),
         }
     }
 
-    /// Applies `zero_terms_query`, which says what a text without words matches.
-    fn or_zero_terms(&self, query: Query, field: &str, options: &mut Object) -> Result<Query> {
-        let all = options
-            .get("zero_terms_query", |json| json.choice(&[("none", false), ("all", true)]))?;
-        let is_wordless = query == Query::Nothing && self.mapping.field(field).is_some();
-        Ok(if is_wordless && all == Some(true) { Query::All } else { query })
+    /// `None` if the text has no terms in any of the fields.
+    pub(super) fn in_fields(
+        &self,
+        wording: &Wording,
+        blend: Blend,
+        fields: &[(&str, f32)],
+        text: &str,
+    ) -> Result<Option<Query>> {
+        if fields.is_empty() {
+            return Ok(Some(Query::Nothing));
+        }
+        let (mut queries, mut size) = (Vec::with_capacity(fields.len()), 0);
+        let is_crossed = |name| {
+            blend.crosses && self.mapping.field(name).is_some_and(|field| field.kind.has_terms())
+        };
+        if blend.crosses {
+            let fields: Vec<_> = fields.iter().copied().filter(|own| is_crossed(own.0)).collect();
+            let minimum = |terms| wording.minimum.of(terms);
+            queries = self.matcher(wording, blend.kind, &minimum).across(
+                &fields,
+                text,
+                blend.tie_breaker,
+            );
+        }
+        for &(field, boost) in fields.iter().filter(|own| !is_crossed(own.0)) {
+            let Some(query) = self.in_field(wording, blend.kind, field, text)? else { continue };
+            size += query.size();
+            super::check_size(size)?;
+            if !matches!(query, Query::Nothing) {
+                queries.push(query.boosted(boost));
+            }
+        }
+        Ok((size + queries.len() > 0).then(|| Query::best_of(queries, blend.tie_breaker)))
     }
+
+    #[inline]
+    fn matcher<'m>(
+        &'m self,
+        wording: &'m Wording,
+        kind: MatchKind,
+        minimum_should_match: &'m dyn Fn(u32) -> u32,
+    ) -> Matcher<'m> {
+        let &Wording { operator, fuzziness, slop, completions, synonym_phrases, .. } = wording;
+        let (mapping, analyzer) = (self.mapping, wording.analyzer.as_ref());
+        Matcher {
+            mapping,
+            kind,
+            operator,
+            minimum_should_match,
+            analyzer,
+            fuzziness,
+            slop,
+            completions,
+            synonym_phrases,
+        }
+    }
+}
+
+pub(super) fn expansions(json: &Json) -> Result<u32> {
+    let count = json.count().ok().filter(|&count| (1..=Query::MAX_TERMS as u32).contains(&count));
+    count.ok_or_else(|| json.wrong(&format!("a number from 1 to {}", Query::MAX_TERMS)))
 }

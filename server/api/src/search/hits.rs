@@ -1,8 +1,9 @@
 //! The member `hits` of a search's reply.
 
-use nostos_engine::{Hit, Snapshot, Total};
+use nostos_engine::{Hit, Query, Snapshot, Total};
 
 use super::Found;
+use super::highlight::{Highlights, Marker};
 use super::order::Order;
 use crate::source::SourceFilter;
 use crate::{Reply, Result};
@@ -16,6 +17,8 @@ pub(super) struct Page {
     pub from: usize,
     pub order: Order,
     pub source: SourceFilter,
+    pub highlights: Option<Highlights>,
+    pub is_explained: bool,
     pub has_version: bool,
     pub has_seq_no: bool,
     /// Whether the total is a bare number, as clients for Elasticsearch 6 expect.
@@ -27,18 +30,28 @@ impl Page {
         &self,
         index: &str,
         snapshot: &Snapshot,
+        query: &Query,
         Found { answer, values, .. }: &Found,
         reply: &mut Reply,
     ) -> Result<()> {
         let hits = answer.hits.get(self.from..).unwrap_or_default();
-        snapshot.prefetch(hits.iter().map(|hit| hit.doc), !self.source.is_off)?;
+        let docs = hits.iter().map(|hit| hit.doc);
+        let mut marker = self.highlights.as_ref().map(|all| all.marker(snapshot.mapping(), query));
+        snapshot.prefetch(docs.clone(), !self.source.is_off || marker.is_some())?;
+        let explanations = match self.is_explained {
+            true => snapshot.explain(query, &docs.collect::<Vec<_>>())?,
+            false => Vec::new(),
+        };
         reply.body.reserve(hits.len() * HIT_BYTES);
         self.write_total(answer.total, reply.raw("{"));
         let scores = answer.hits.iter().map(|hit| hit.score);
         reply.comma().raw(r#""max_score":"#).value(&scores.reduce(f32::max));
         reply.raw(r#","hits":["#);
         for (hit, place) in hits.iter().zip(self.from..) {
-            self.write_hit(index, snapshot, hit, reply.comma())?;
+            self.write_hit(index, snapshot, hit, marker.as_mut(), reply.comma())?;
+            if let Some(explanation) = explanations.get(place - self.from) {
+                reply.raw(r#","_explanation":"#).value(explanation);
+            }
             self.order.write(values.get(place).map_or(&[], Vec::as_slice), reply);
             reply.raw("}").check_size()?;
         }
@@ -67,6 +80,7 @@ impl Page {
         index: &str,
         snapshot: &Snapshot,
         hit: &Hit,
+        marker: Option<&mut Marker>,
         reply: &mut Reply,
     ) -> Result<()> {
         reply.document(index, &snapshot.id(hit.doc)?);
@@ -77,10 +91,13 @@ impl Page {
             reply.sequence(snapshot.seq_no(hit.doc)?);
         }
         reply.raw(r#","_score":"#).value(&hit.score);
-        if !self.source.is_off
+        if (!self.source.is_off || marker.is_some())
             && let Some(source) = snapshot.source(hit.doc)?
         {
-            self.source.write(&source, reply.raw(r#","_source":"#))?;
+            if !self.source.is_off {
+                self.source.write(&source, reply.raw(r#","_source":"#))?;
+            }
+            marker.map_or(Ok(()), |marker| marker.write(&source, reply))?;
         }
         Ok(())
     }

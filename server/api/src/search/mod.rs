@@ -1,6 +1,7 @@
 //! `_search` and `_count`.
 
 mod aggregations;
+mod highlight;
 mod hits;
 mod order;
 mod profile;
@@ -89,6 +90,8 @@ impl Search {
             query = Bool { must: vec![query], filter: vec![filter], ..Bool::default() }.into();
         }
         let (order, selection) = Order::of_request(&compiler, &query, &mut params, &mut body)?;
+        let highlights =
+            body.get("highlight", |json| highlight::Highlights::parse(&mut compiler, json))?;
         let source = SourceFilter::of_request(&mut params, &mut body)?.unwrap_or_default();
         let is_total_plain = params.get("rest_total_hits_as_int", Json::flag)?.unwrap_or(false);
         let mut option = |name| params.take(name).or(body.take(name));
@@ -105,7 +108,7 @@ impl Search {
         let mut options = SearchOptions::top(if size == 0 { 0 } else { from + size });
         let mut flag = |name| option(name).map_or(Ok(false), |json| json.flag());
         options.exhaustive = flag("exhaustive")?;
-        let is_profiled = flag("profile")?;
+        let (is_profiled, is_explained) = (flag("profile")?, flag("explain")?);
         let (has_version, has_seq_no) = (flag("version")?, flag("seq_no_primary_term")?);
         options.count_up_to = match option("track_total_hits") {
             Some(json) => count_limit(&json)?,
@@ -118,8 +121,16 @@ impl Search {
             options.count_up_to = options.count_up_to.and(Some(u64::MAX));
         }
         finish(params, body)?;
-        let form =
-            Form::Hits(hits::Page { from, order, source, has_version, has_seq_no, is_total_plain });
+        let form = Form::Hits(hits::Page {
+            from,
+            order,
+            source,
+            has_version,
+            has_seq_no,
+            is_total_plain,
+            highlights,
+            is_explained,
+        });
         Ok(Self { query, options, timeout, is_profiled, selection, aggregations, form, started })
     }
 
@@ -174,7 +185,7 @@ impl Search {
             Form::Hits(page) => {
                 reply.raw(r#"{"took":"#).value(&(self.started.elapsed().as_millis() as u64));
                 reply.raw(r#","timed_out":false,"#).raw(READ_SHARDS).raw(r#","hits":"#);
-                page.write(index, snapshot, found, &mut reply)?;
+                page.write(index, snapshot, &self.query, found, &mut reply)?;
                 if let Some(aggregations) = &self.aggregations {
                     aggregations.write(&found.aggregated, &mut reply)?;
                 }
