@@ -11,6 +11,7 @@ use std::sync::OnceLock;
 pub(super) use node::Set;
 pub(super) use source::Source;
 
+use crate::cache::patiently;
 use crate::kernels::{Bitmap, DocSet, Kernels};
 use crate::{Error, Query, Result, Snapshot};
 
@@ -72,7 +73,8 @@ pub(super) struct LazySet {
 }
 
 impl LazySet {
-    /// The members in a chunk, deleted ones included.
+    /// The members in a chunk, deleted ones included. They are made only once, so this waits for
+    /// the disk where other reads would put their task off.
     pub fn get(&self, snapshot: &Snapshot, chunk: usize) -> Option<DocSet<'_>> {
         let counted = |bitmap: Option<Box<Bitmap>>, chunk: usize| {
             let set = bitmap.as_ref()?.as_set(snapshot.chunks[chunk].chunk.cells(), 0);
@@ -83,14 +85,16 @@ impl LazySet {
         if let Source::Postings(entries) = &self.source {
             let part = &snapshot.parts[view.part];
             self.parts[view.part].get_or_init(|| {
-                let bitmaps = source::unite(&part.segment, &entries[view.part], self.kernels);
+                let bitmaps =
+                    patiently(|| source::unite(&part.segment, &entries[view.part], self.kernels));
                 for (bitmap, chunk) in self.or_note(bitmaps).into_iter().zip(part.first_chunk..) {
                     self.chunks[chunk].get_or_init(|| counted(bitmap, chunk));
                 }
             });
         }
         let members = self.chunks[chunk].get_or_init(|| {
-            counted(self.or_note(self.source.members(snapshot, chunk, self.kernels)), chunk)
+            let members = patiently(|| self.source.members(snapshot, chunk, self.kernels));
+            counted(self.or_note(members), chunk)
         });
         members.as_ref().map(|(bitmap, len)| bitmap.as_set(view.chunk.cells(), *len))
     }
