@@ -14,11 +14,13 @@ mod http;
 mod listener;
 mod metrics;
 mod node;
+mod paging;
 mod record;
 mod repository;
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
@@ -29,6 +31,9 @@ pub use allocator::Allocator;
 pub use config::{Config, LogFormat};
 use http::Front;
 use node::Node;
+
+/// How soon an expired scroll lets go of its snapshot.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Serves until SIGTERM or SIGINT.
 pub fn run(config: Config) -> io::Result<()> {
@@ -66,9 +71,12 @@ async fn serve(config: &Config) -> io::Result<Arc<Node>> {
     tracing::info!("listening on {}://{address}", if tls.is_some() { "https" } else { "http" });
 
     let stop = async {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+        loop {
+            tokio::select! {
+                _ = terminate.recv() => break,
+                _ = interrupt.recv() => break,
+                () = tokio::time::sleep(SWEEP_INTERVAL) => node.pins.sweep(),
+            }
         }
     };
     listener::serve(socket, tls, front, stop).await;

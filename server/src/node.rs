@@ -13,6 +13,7 @@ use crate::access::Keys;
 use crate::catalog::Catalog;
 use crate::http::Groups;
 use crate::metrics::Metrics;
+use crate::paging::Pins;
 use crate::repository::Repositories;
 use crate::{Config, about};
 
@@ -30,6 +31,7 @@ pub(crate) struct Node {
     pub executor: Executor,
     pub keys: Keys,
     pub repositories: Repositories,
+    pub pins: Pins,
     pub metrics: Metrics,
     /// How long a client may keep the daemon waiting.
     pub patience: Duration,
@@ -53,6 +55,7 @@ impl Node {
             executor: config.executor()?,
             keys: Keys::open(&config.data, admin_token.as_deref().map(str::trim), needs_keys)?,
             repositories: Repositories::open(&config.data, config.snapshot_dir.as_deref())?,
+            pins: Pins::default(),
             metrics: Metrics::default(),
             patience: Duration::from_secs(config.client_timeout.get().into()),
             body_budget,

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::background::Task;
-use super::operation::{MAPPINGS, OPERATIONS};
+use super::operation::OPERATIONS;
+use super::state::changed;
 use super::view::Applied;
 use super::{Operation, Outcome, Store};
 use crate::log::{Entry, Position};
@@ -49,10 +50,10 @@ impl Store {
         Ok(checked.into_iter().map(|checked| checked.and_then(&mut next)).collect())
     }
 
-    pub(super) fn put_mapping(self: &Arc<Self>, mappings: &serde_json::Value) -> Result<()> {
+    pub(super) fn remap(self: &Arc<Self>, kind: u8, change: &serde_json::Value) -> Result<()> {
         let mapping = self.applied.read().mapping.clone();
-        if mapping.merged(mappings)? != *mapping {
-            let payload = [&[MAPPINGS], mappings.to_string().as_bytes()].concat();
+        if changed(&mapping, kind, change)? != *mapping {
+            let payload = [&[kind], change.to_string().as_bytes()].concat();
             let refusals = self
                 .queue
                 .submit(Batch { payload, covered_at: None }, |batches| self.commit(batches))?;

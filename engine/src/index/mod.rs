@@ -146,7 +146,13 @@ impl Index {
     /// to the documents that are written after it.
     pub fn put_mapping(&self, mappings: &serde_json::Value) -> Result<()> {
         let _open = self.0.enter()?;
-        self.0.put_mapping(mappings)
+        self.0.remap(operation::MAPPINGS, mappings)
+    }
+
+    /// Changes settings, durably, as [`Mapping::with_settings`] does, and refreshes.
+    pub fn put_settings(&self, settings: &serde_json::Value) -> Result<()> {
+        let _open = self.0.enter()?;
+        self.0.remap(operation::SETTINGS, settings)
     }
 
     /// Makes every acknowledged write visible to [`snapshot`](Self::snapshot).

@@ -76,6 +76,8 @@ pub struct StoredDocument {
 pub(super) const OPERATIONS: u8 = 1;
 /// The first byte of a payload that adds to the mapping. JSON follows.
 pub(super) const MAPPINGS: u8 = 2;
+/// The first byte of a payload that changes settings. JSON follows.
+pub(super) const SETTINGS: u8 = 3;
 
 const KIND: u8 = 0b11;
 const CONDITIONAL: u8 = 1 << 2;

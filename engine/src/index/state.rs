@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::delta::{Delta, Replaced};
 use super::filter::HashedId;
-use super::operation::MAPPINGS;
+use super::operation::{MAPPINGS, SETTINGS};
 use super::patch::patched;
 use super::view::{Applied, Part, View};
 use super::{Action, Effect, Operation, Outcome, StoredDocument};
@@ -123,8 +123,9 @@ impl State {
     ) -> Result<Vec<Result<Outcome>>> {
         let malformed =
             || Error::damaged(folder, format!("{} of its log is malformed", entry.position));
-        if let [MAPPINGS, json @ ..] = &entry.payload[..] {
-            return Ok(self.remap(&serde_json::from_slice(json).map_err(|_| malformed())?, entry));
+        if let [kind @ (MAPPINGS | SETTINGS), json @ ..] = &entry.payload[..] {
+            let change = serde_json::from_slice(json).map_err(|_| malformed())?;
+            return Ok(self.remap(changed(&self.applied.mapping, *kind, &change), entry));
         }
         let operations = Operation::decode_all(&entry.payload).ok_or_else(malformed)?;
         let mut outcomes = Vec::with_capacity(operations.len());
@@ -140,11 +141,10 @@ impl State {
         Ok(outcomes)
     }
 
-    /// Adds to the mapping. The only outcome is a refusal, if there is one.
-    fn remap(&mut self, mappings: &serde_json::Value, entry: &Entry) -> Vec<Result<Outcome>> {
+    /// Changes the mapping. The only outcome is a refusal, if there is one.
+    fn remap(&mut self, merged: Result<Mapping>, entry: &Entry) -> Vec<Result<Outcome>> {
         // The documents so far are to be inverted with the mapping that admitted them.
         self.freeze();
-        let merged = self.applied.mapping.merged(mappings);
         let refusal = merged.map(|merged| self.applied.mapping = Arc::new(merged)).err();
         self.applied.weight += entry.payload.len() as u64;
         (self.applied.position, self.remapped_at) = (entry.position, entry.position.index);
@@ -198,6 +198,11 @@ impl State {
         self.delta.set(id, source.map(|source| (stamp, source)), replaced);
         Ok(outcome(effect, stamp))
     }
+}
+
+/// What a payload of this `kind`, which holds JSON, makes of a mapping.
+pub(super) fn changed(mapping: &Mapping, kind: u8, change: &serde_json::Value) -> Result<Mapping> {
+    if kind == MAPPINGS { mapping.merged(change) } else { mapping.with_settings(change) }
 }
 
 fn outcome(effect: Effect, stamp: Stamp) -> Outcome {

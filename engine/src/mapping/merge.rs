@@ -2,11 +2,31 @@
 
 use serde_json::Value;
 
-use super::parse::invalid;
+use super::parse::{invalid, plain_text};
+use super::settings::{Settings, by_dotted_name};
 use super::{Dynamic, Mapped, Mapping, Origin};
 use crate::Result;
 
+/// The settings, by the first part of their names, that no stored document depends on.
+const CHANGEABLE: &str = "auto_expand_replicas merge number_of_replicas priority queries \
+                          refresh_interval requests routing translog";
+
 impl Mapping {
+    /// This mapping with some other settings, as `PUT /{index}/_settings` gives them. A null brings
+    /// back the default. A setting that is fixed when the index is made can only be repeated.
+    pub fn with_settings(&self, settings: &Value) -> Result<Self> {
+        let mut given = self.settings.given.clone();
+        for (name, value) in by_dotted_name(settings)? {
+            let is_same = given.get(&name).is_some_and(|old| plain_text(old) == plain_text(&value));
+            if CHANGEABLE.split(' ').any(|first| name.split('.').next() == Some(first)) {
+                given.insert(name, value);
+            } else if !is_same {
+                return invalid(format!("setting \"index.{name:.80}\" cannot be changed"));
+            }
+        }
+        Ok(Self { settings: Settings::parse(&given.into_iter().collect())?, ..self.clone() })
+    }
+
     /// This mapping with the fields and options of `mappings`. What it names again has to agree.
     ///
     /// # Errors

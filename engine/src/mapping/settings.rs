@@ -57,10 +57,9 @@ impl Default for Settings {
 
 impl Settings {
     pub fn parse(body: &Value) -> Result<Self> {
-        let mut given = BTreeMap::new();
-        for (name, value) in object(body, "settings")? {
-            flatten(name, value, &mut given)?;
-        }
+        let mut given = by_dotted_name(body)?;
+        // A null asks for the default.
+        given.retain(|_, value| !value.is_null());
         let mut settings = Self::default();
         for (name, value) in &given {
             settings.apply(name, value)?;
@@ -141,6 +140,7 @@ impl Settings {
             ["number_of_replicas" | "priority"] => count(0)?,
             ["auto_expand_replicas" | "codec"]
             | ["queries" | "requests", "cache", "enabled" | "enable"]
+            | ["routing", "allocation", _, ..]
             | ["translog" | "merge", _, ..] => {}
             _ => return unsupported(place),
         }
@@ -148,13 +148,19 @@ impl Settings {
     }
 }
 
+pub(super) fn by_dotted_name(body: &Value) -> Result<BTreeMap<String, Value>> {
+    let mut flat = BTreeMap::new();
+    object(body, "settings")?
+        .iter()
+        .try_for_each(|(name, value)| flatten(name, value, &mut flat))?;
+    Ok(flat)
+}
+
 fn flatten(name: &str, value: &Value, flat: &mut BTreeMap<String, Value>) -> Result<()> {
     match value {
         Value::Object(children) => children
             .iter()
             .try_for_each(|(key, child)| flatten(&format!("{name}.{key}"), child, flat)),
-        // A null asks for the default.
-        Value::Null => Ok(()),
         _ => {
             let name = name.strip_prefix("index.").unwrap_or(name);
             match flat.insert(name.to_owned(), value.clone()) {

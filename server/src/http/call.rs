@@ -10,7 +10,7 @@ use axum::handler::Handler;
 use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::response::Response;
-use nostos_api::{Error, Json, Object, Params, Reply, Result};
+use nostos_api::{Error, Json, Object, Params, Reply, Result, Shape};
 use serde_json::{Value, json};
 
 use super::body::{self, Payload};
@@ -152,17 +152,17 @@ pub(super) fn list(json: &Json) -> Result<String> {
 
 /// What a handler may return.
 pub(super) trait Answer {
-    fn into_http(self, is_pretty: bool) -> Response;
+    fn into_http(self, shape: &Shape) -> Response;
 }
 
 impl Answer for Reply {
-    fn into_http(self, is_pretty: bool) -> Response {
-        respond(if is_pretty { self.pretty() } else { self })
+    fn into_http(self, shape: &Shape) -> Response {
+        respond(shape.apply(self))
     }
 }
 
 impl Answer for Response {
-    fn into_http(self, _: bool) -> Response {
+    fn into_http(self, _: &Shape) -> Response {
         self
     }
 }
@@ -193,14 +193,13 @@ where
     fn call(self, request: Request, node: Arc<Node>) -> Self::Future {
         Box::pin(async move {
             let started = Instant::now();
-            let response = match Call::read(node.clone(), request, self.need).await {
-                Ok(call) => {
-                    let is_pretty = call.params.is_pretty();
-                    match (self.answer)(call).await {
-                        Ok(answer) => answer.into_http(is_pretty),
-                        Err(error) => failure(&error).into_http(is_pretty),
-                    }
-                }
+            let read = Call::read(node.clone(), request, self.need).await;
+            let response = match read.and_then(|call| Ok((Shape::parse(&call.params)?, call))) {
+                Ok((shape, call)) => match (self.answer)(call).await {
+                    Ok(answer) => answer.into_http(&shape),
+                    Err(error) if shape.is_pretty => respond(failure(&error).pretty()),
+                    Err(error) => respond(failure(&error)),
+                },
                 Err(error) => respond(failure(&error)),
             };
             node.metrics.count(self.need.group(), response.status().as_u16(), started.elapsed());

@@ -1,7 +1,7 @@
 //! `_cat`: tables for people, or with `format=json` for programs.
 
 use axum::response::{IntoResponse, Response};
-use nostos_api::{Error, Json, Reply, Result};
+use nostos_api::{Error, Json, Reply, Result, Shape};
 use serde_json::Value;
 
 use super::aliases::is_chosen;
@@ -78,7 +78,7 @@ fn table(call: &Call, columns: &str, mut rows: Vec<Vec<Cell>>) -> Result<Respons
     if params.get("format", |json| json.choice(&formats))? == Some(true) {
         let object = |row: Vec<String>| header.iter().zip(row).collect::<Value>();
         let reply = Reply::of(&rows.into_iter().map(object).collect::<Value>());
-        return Ok(reply.into_http(call.params.is_pretty()));
+        return Ok(reply.into_http(&Shape::parse(&call.params)?));
     }
     let header = params.get("v", Json::flag)?.unwrap_or(false).then_some(header);
     Ok(align(&header.into_iter().chain(rows).collect::<Vec<_>>()).into_response())

@@ -78,6 +78,20 @@ pub(super) async fn settings(call: Call) -> Result<Reply> {
     parts(call, &["settings"]).await
 }
 
+pub(super) async fn put_settings(call: Call) -> Result<Reply> {
+    call.blocking(|call| {
+        let body = call.tree()?;
+        let is_wrapped = body.as_object().is_some_and(|members| members.len() == 1);
+        let settings = body.get("settings").filter(|_| is_wrapped).unwrap_or(&body);
+        let open = |name: &String| call.node.catalog.get(name);
+        let indexes = call.indexes(&[])?.iter().map(open).collect::<Result<Vec<_>>>()?;
+        indexes.iter().try_for_each(|index| index.mapping().with_settings(settings).map(drop))?;
+        indexes.iter().try_for_each(|index| index.put_settings(settings))?;
+        Ok(acknowledged())
+    })
+    .await
+}
+
 /// Answers with some members of the bodies that would create the indexes.
 async fn parts(call: Call, members: &'static [&str]) -> Result<Reply> {
     Object::body(&call.body)?.finish()?;

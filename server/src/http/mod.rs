@@ -11,8 +11,10 @@ mod groups;
 mod guard;
 mod indexes;
 mod keys;
+mod purge;
 mod reads;
 mod routes;
+mod scrolls;
 mod snapshots;
 mod status;
 

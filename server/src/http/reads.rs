@@ -6,7 +6,9 @@ use nostos_api::{Error, Object, Params, Reply, Result, Search};
 use nostos_engine::Mapping;
 
 use super::call::{Call, failure, list};
+use super::scrolls;
 use crate::access::Selection;
+use crate::paging::keep_alive;
 
 /// The most searches in one `_msearch`, and the most bytes of their replies.
 const MAX_SEARCHES: usize = 1000;
@@ -15,8 +17,27 @@ const MAX_REPLY_BYTES: usize = 512 << 20;
 type Parser = fn(&Mapping, &Params, &[u8]) -> Result<Search>;
 
 pub(super) async fn search(call: Call) -> Result<Reply> {
+    if let Some(time) = call.params.object().get("scroll", keep_alive)? {
+        return Box::pin(scrolls::start(call, time)).await;
+    }
     let selection = || Selection::parse(&mut call.params.object());
-    run(&call, &call.index, selection, &call.body, Search::parse).await
+    search_one(&call, &call.index, selection, &call.body).await
+}
+
+/// Without `names`, the body may name a point in time.
+async fn search_one(
+    call: &Call,
+    names: &str,
+    selection: impl FnOnce() -> Result<Selection>,
+    body: &[u8],
+) -> Result<Reply> {
+    if names.is_empty() {
+        let mut members = Object::body(body)?;
+        if let Some(pit) = members.take("pit") {
+            return Box::pin(scrolls::search_point(call, pit, members)).await;
+        }
+    }
+    run(call, names, selection, body, Search::parse).await
 }
 
 pub(super) async fn count(call: Call) -> Result<Reply> {
@@ -47,7 +68,7 @@ pub(super) async fn search_many(mut call: Call) -> Result<Reply> {
     let (mut reply, searches) = (Reply::of(&()), read_searches(&call)?);
     reply.body = br#"{"responses":["#.into();
     for (number, (names, selection, body)) in searches.into_iter().enumerate() {
-        let answer = match run(&call, &names, || Ok(selection), body, Search::parse).await {
+        let answer = match search_one(&call, &names, || Ok(selection), body).await {
             Ok(answer) => answer.with("status", &200),
             Err(error) => failure(&error),
         };

@@ -5,12 +5,14 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::Request;
 use axum::response::Response;
-use axum::routing::{MethodFilter, get, on, post};
+use axum::routing::{MethodFilter, delete, get, on, post};
 use nostos_api::Error;
 
 use super::call::Need::{Admin, Load, Read, Search, Unlimited, Write};
 use super::call::{handler, respond};
-use super::{aliases, cat, documents, export, indexes, keys, reads, snapshots, status};
+use super::{
+    aliases, cat, documents, export, indexes, keys, purge, reads, scrolls, snapshots, status,
+};
 use crate::node::Node;
 
 const GET_OR_POST: MethodFilter = MethodFilter::GET.or(MethodFilter::POST);
@@ -39,6 +41,12 @@ fn searching() -> Vec<(&'static str, Route)> {
         ("[/{index}]/_count", on(GET_OR_POST, handler(Search, reads::count))),
         ("[/{index}]/_msearch", on(GET_OR_POST, handler(Search, reads::search_many))),
         ("[/{index}]/_search", on(GET_OR_POST, handler(Search, reads::search))),
+        ("/_pit", delete(handler(Read, scrolls::close_point))),
+        ("/{index}/_pit", post(handler(Read, scrolls::open_point))),
+        (
+            "/_search/scroll[/{id}]",
+            on(GET_OR_POST, handler(Search, scrolls::next)).delete(handler(Read, scrolls::clear)),
+        ),
     ]
 }
 
@@ -50,6 +58,7 @@ fn documents() -> Vec<(&'static str, Route)> {
         ("[/{index}]/_bulk", on(PUT_OR_POST, handler(Load, documents::bulk))),
         ("[/{index}]/_mget", on(GET_OR_POST, handler(Read, documents::get_many))),
         ("/{index}/_create/{id}", on(PUT_OR_POST, handler(Load, documents::create))),
+        ("/{index}/_delete_by_query", post(handler(Write, purge::delete_by_query))),
         ("/{index}/_doc", post(handler(Load, documents::put))),
         ("/{index}/_doc/{id}", document),
         ("/{index}/_export", get(handler(Read, export::export))),
@@ -80,7 +89,10 @@ fn indexes() -> Vec<(&'static str, Route)> {
                 .on(PUT_OR_POST, handler(Write, indexes::put_mapping)),
         ),
         ("[/{index}]/_refresh", on(GET_OR_POST, handler(Write, indexes::refresh))),
-        ("[/{index}]/_settings", get(handler(Read, indexes::settings))),
+        (
+            "[/{index}]/_settings",
+            get(handler(Read, indexes::settings)).put(handler(Write, indexes::put_settings)),
+        ),
         ("/{index}/_verify", on(GET_OR_POST, handler(Admin, indexes::verify))),
     ]
 }

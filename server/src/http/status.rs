@@ -228,6 +228,9 @@ pub(super) async fn metrics(call: Call) -> Result<Response> {
     call.blocking(|call| {
         let (reports, mut page) = (Report::of(&call.node, &call.scope, "")?, Exposition::default());
         call.node.metrics.write(&mut page);
+        let (pins, waiting) = (call.node.pins.count(), call.node.executor.waiting());
+        page.gauge("nostos_pinned_snapshots", "Open scrolls and points in time.", pins);
+        page.gauge("nostos_searches_waiting", "Searches that wait for a worker.", waiting);
         for (name, kind, help, value) in INDEX_METRICS {
             page.family(name, kind, help);
             reports.iter().for_each(|r| page.sample("", &[("index", &r.name)], value(r)));

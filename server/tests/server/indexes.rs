@@ -108,3 +108,21 @@ fn a_stop_flushes_and_a_start_finds_it_all() {
     assert_eq!(files.filter(|path| path.extension().is_some_and(|end| end == "seg")).count(), 2);
     assert_eq!(Daemon::start(data.path()).ids("GET /books/_search?q=kraken", ""), "d");
 }
+
+#[test]
+fn changes_of_the_mapping_and_the_settings_outlive_a_kill() {
+    let (daemon, data) = Daemon::with_books();
+    daemon.json(200, "PUT /books/_mapping", r#"{"properties": {"tag": {"type": "keyword"}}}"#);
+    daemon.json(400, "PUT /books/_mapping", r#"{"properties": {"tag": {"type": "long"}}}"#);
+    daemon.json(
+        200,
+        "PUT /books/_settings",
+        r#"{"refresh_interval": "1h", "number_of_replicas": 2}"#,
+    );
+    daemon.json(200, "PUT /books/_settings", r#"{"settings": {"index.number_of_replicas": null}}"#);
+    daemon.json(400, "PUT /books/_settings", r#"{"similarity": {"default": {"b": 0.1}}}"#);
+    drop(daemon);
+    let books = Daemon::start(data.path()).json(200, "GET /books", "")["books"].take();
+    assert_eq!(books["mappings"]["properties"]["tag"], json!({"type": "keyword"}));
+    assert_eq!(books["settings"], json!({"index": {"refresh_interval": "1h"}}));
+}

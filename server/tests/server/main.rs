@@ -8,6 +8,7 @@ mod documents;
 mod guards;
 mod indexes;
 mod keys;
+mod paging;
 mod remote;
 mod searching;
 mod snapshots;

@@ -114,6 +114,14 @@ impl<'a> Object<'a> {
         &self.members
     }
 
+    /// The JSON of an object with the members that are left, and then `more`, whose values are JSON.
+    pub fn to_json(&self, more: &[(&str, &str)]) -> String {
+        let all =
+            self.members.iter().map(|json| (&*json.name, json.raw)).chain(more.iter().copied());
+        let all = all.map(|(name, raw)| format!("{}:{raw}", serde_json::Value::from(name)));
+        format!("{{{}}}", all.collect::<Vec<_>>().join(","))
+    }
+
     fn place(&self) -> String {
         self.name.as_ref().map_or("the URL".into(), |name| format!("[{name:.80}]"))
     }

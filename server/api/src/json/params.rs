@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{Json, Object};
 
-/// Parameters that every request takes. The server acts on `pretty`.
-const GENERAL: [&str; 3] = ["error_trace", "human", "pretty"];
+/// Parameters that every request takes. The server acts on those of a [`crate::Shape`].
+const GENERAL: [&str; 4] = ["error_trace", "filter_path", "human", "pretty"];
 
 /// Decoded parameters, each as a JSON string. Of two with one name, the last counts.
 #[derive(Clone, Debug, Default)]
@@ -25,8 +25,12 @@ impl Params {
     }
 
     /// Whether the reply is to be indented.
-    pub fn is_pretty(&self) -> bool {
+    pub(crate) fn is_pretty(&self) -> bool {
         self.0.get("pretty").is_some_and(|value| value != r#""false""#)
+    }
+
+    pub(crate) fn filter_path(&self) -> Option<Json<'_>> {
+        self.0.get_key_value("filter_path").map(|(name, raw)| Json { name: name.into(), raw })
     }
 
     /// The parameters, less those that every request takes.
