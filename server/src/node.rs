@@ -111,3 +111,20 @@ impl Node {
             .map_err(|_| Error::new(500, "exception", "the search failed unexpectedly"))?
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    #[test]
+    fn only_loopback_goes_without_keys() {
+        let data = tempfile::tempdir().unwrap();
+        let config = Config::parse_from(["nostosd", "--data", data.path().to_str().unwrap()]);
+        for is_loopback in [true, false] {
+            let node = Node::open(&config, is_loopback).unwrap();
+            assert_eq!(node.keys.authenticate(None).is_ok(), is_loopback);
+        }
+    }
+}

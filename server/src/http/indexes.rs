@@ -106,6 +106,13 @@ async fn parts(call: Call, members: &'static [&str]) -> Result<Reply> {
     .await
 }
 
+/// There are none. The clients' `reindex` helpers ask before they write.
+pub(super) async fn data_streams(call: Call) -> Result<Reply> {
+    call.takes_nothing(&["expand_wildcards"])?;
+    Selection::default().apply(&call.id, |_| Ok(Vec::new()))?;
+    Ok(Reply::of(&json!({ "data_streams": [] })))
+}
+
 pub(super) async fn refresh(call: Call) -> Result<Reply> {
     on_each(call, &[], Index::refresh).await
 }

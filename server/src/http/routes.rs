@@ -77,6 +77,7 @@ fn indexes() -> Vec<(&'static str, Route)> {
     let all_aliases = get(handler(Read, aliases::list));
     vec![
         ("/{index}", index),
+        ("/_data_stream[/{id}]", get(handler(Read, indexes::data_streams))),
         ("[/{index}]/_alias[/{id}]", alias.clone()),
         ("[/{index}]/_aliases", all_aliases.post(handler(Admin, aliases::change))),
         ("/{index}/_aliases/{id}", alias),

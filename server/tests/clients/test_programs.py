@@ -40,7 +40,7 @@ def test_elasticdump_in_both_directions(daemon: Daemon, tmp_path: Path) -> None:
 
 def test_idxtool_with_a_key_over_tls(guarded: Daemon) -> None:
     def run(*words: str, **variables: str) -> subprocess.CompletedProcess[str]:
-        command = [Path(os.environ["NOSTOSD"]).with_name("idxtool"), *words]
+        command = [str(Path(os.environ["NOSTOSD"]).with_name("idxtool")), *words]
         line = '{"id": "a", "text": "whale"}'
         return subprocess.run(command, env=variables, input=line, text=True, capture_output=True)
 

@@ -40,7 +40,10 @@ def test_documents(client: Elasticsearch) -> None:
     assert not client.exists(index="shop", id="sku/0001")
     docs = client.mget(index="shop", ids=["sku/0001", "sku/0002"])["docs"]
     assert [doc["found"] for doc in docs] == [False, True]
-    mixed = [{"_index": "shop", "brand": {"a": 1}}, {"_index": "shop", "brand": "b"}]
+    mixed: list[dict[str, Any]] = [
+        {"_index": "shop", "brand": {"a": 1}},
+        {"_index": "shop", "brand": "b"},
+    ]
     results = helpers.parallel_bulk(client, mixed, raise_on_error=False)
     assert [ok for ok, _ in results] == [False, True]
 

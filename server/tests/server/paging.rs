@@ -7,7 +7,7 @@ use crate::daemon::Daemon;
 fn start() -> (Daemon, TempDir) {
     let ((daemon, data), mut random) = (Daemon::with_books(), fastrand::Rng::with_seed(5));
     let line = |number: usize| {
-        let price = (number % 7 > 0).then(|| random.u8(..4));
+        let price = (!number.is_multiple_of(7)).then(|| random.u8(..4));
         let source = json!({"text": "x ".repeat(random.usize(1..4)), "price": price, "n": number});
         format!("{}\n{source}\n", json!({"index": {"_id": format!("{:02}", number * 37 % 60)}}))
     };
