@@ -19,6 +19,7 @@ const HEAVY_NANOS: u64 = 1_000_000;
 const LIGHT_NANOS: u64 = 20_000;
 /// The work that arrives, as a share of what the cores can do on one worker each.
 const LOADS: [f64; 5] = [0.1, 0.3, 0.5, 0.7, 0.9];
+const SLICES: usize = 8;
 const SIMULATED_CORES: [usize; 2] = [12, 64];
 
 /// A query under one of the race's commands, and what it costs on one worker.
@@ -27,6 +28,22 @@ struct Search {
     options: SearchOptions,
     nanos: u64,
     phases: Vec<Phase>,
+}
+
+impl Search {
+    fn slowed(&self, factor: f64) -> Self {
+        let mut phases = self.phases.clone();
+        phases
+            .iter_mut()
+            .flat_map(|phase| &mut phase.task_nanos)
+            .for_each(|nanos| *nanos = (f64::from(*nanos) * factor) as u32);
+        Self {
+            query: self.query.clone(),
+            options: self.options,
+            nanos: (self.nanos as f64 * factor) as u64,
+            phases,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -132,19 +149,29 @@ fn main() -> Result<()> {
     for (degree, nanos) in measure::one_at_a_time(&executor, &snapshot, &light)? {
         report("light", cores, 0.0, degree, nanos);
     }
+    // Searches take longer in a mix, and side by side, than at their best. Loads and the
+    // simulation go by what they take when all cores are kept busy with one each.
+    let flood = arrivals(&heavy, cores, 1000.0, 250 * cores);
+    let alone: u64 = flood.iter().map(|(_, search)| search.nanos).sum();
+    let last = measure::respond(&executor, &snapshot, Degree::Fixed(1), &flood)?.into_iter().max();
+    let slowdown = (last.unwrap_or(0) * cores as u64) as f64 / alone as f64;
+    let heavy: Vec<_> = heavy.iter().map(|search| Arc::new(search.slowed(slowdown))).collect();
     // Teaches the policy, as a server's earlier searches would have.
-    measure::respond(&executor, &snapshot, Degree::Adaptive, &arrivals(&heavy, cores, 0.5, 500))?;
+    measure::respond(&executor, &snapshot, Degree::Adaptive, &arrivals(&heavy, cores, 0.5, 300))?;
     for load in LOADS {
-        let arrivals = arrivals(&heavy, cores, load, (200.0 + 1500.0 * load) as usize * cores);
-        for degree in degrees(cores) {
-            report(
-                "measured",
-                cores,
-                load,
-                degree,
-                measure::respond(&executor, &snapshot, degree, &arrivals)?,
-            );
-            report("simulated", cores, load, degree, simulate::respond(cores, degree, &arrivals));
+        let arrivals = arrivals(&heavy, cores, load, (100.0 + 1000.0 * load) as usize * cores);
+        let mut times: Vec<_> =
+            degrees(cores).map(|degree| (degree, Vec::new(), Vec::new())).collect();
+        // The degrees take turns, so that the machine's noise hits all alike.
+        for slice in arrivals.chunks(arrivals.len().div_ceil(SLICES)) {
+            for (degree, measured, simulated) in &mut times {
+                measured.extend(measure::respond(&executor, &snapshot, *degree, slice)?);
+                simulated.extend(simulate::respond(cores, *degree, slice));
+            }
+        }
+        for (degree, measured, simulated) in times {
+            report("measured", cores, load, degree, measured);
+            report("simulated", cores, load, degree, simulated);
         }
     }
     for (cores, load) in

@@ -41,7 +41,7 @@ pub fn respond(
 ) -> Result<Vec<u64>> {
     let ((done, times), began, mut jobs) = (channel(), Instant::now(), Vec::new());
     for (nanos, search) in arrivals {
-        let due = began + Duration::from_nanos(*nanos);
+        let due = began + Duration::from_nanos(nanos - arrivals[0].0);
         std::thread::sleep(due.saturating_duration_since(Instant::now()));
         // A full queue delays the sender, and that delay is counted.
         while executor.waiting() >= 500 {
