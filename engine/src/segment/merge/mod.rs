@@ -47,9 +47,13 @@ pub(crate) fn merge(
         .iter()
         .map(|pair| Input { segment: pair.0, renumbered: new_input(pair) })
         .collect();
+    let release = || segments.iter().for_each(|(segment, _)| segment.file.release());
     let origins = merge_ids(segments, &mut inputs, &mut writer)?;
+    release();
     let slots = merge_sources(&inputs, &origins, &mut writer, &mut || checkpoint(0.0))?;
     let ordinals = place_documents(&mut inputs, origins.len(), static_rank, &mut writer)?;
+
+    release();
 
     let mut fields: BTreeMap<&str, Vec<(&Input, &FieldIndex)>> = BTreeMap::new();
     for input in &inputs {
@@ -72,8 +76,12 @@ pub(crate) fn merge(
             },
         )?;
         done += tokens(parts);
+        if tokens(parts) > 1e5 {
+            release();
+        }
     }
     merge_columns(inputs.iter().map(|input| (input.segment, &input.renumbered[..])), &mut writer)?;
+    release();
     writer.finish(&ordinals, |attribute, rank| match (attribute, origins[rank]) {
         (Attribute::Slot, _) => Ok(slots.get(rank).copied().unwrap_or(0)),
         (_, origin) => inputs[origin.input as usize].segment.attribute(attribute, origin.rank),

@@ -40,7 +40,7 @@ pub(super) fn merge_terms(
     in_order(starts.len(), threads, merge_range, |stripe| {
         out.write(&stripe)?;
         done += 1;
-        if done % 16 == 0 {
+        if done % 4 == 0 {
             parts.iter().for_each(|(input, _)| input.segment.file.release());
         }
         checkpoint(f64::from(done) / starts.len() as f64)

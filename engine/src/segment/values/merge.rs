@@ -69,6 +69,9 @@ fn merge_keywords(inputs: &[Input]) -> Result<Vec<u64>> {
     union(&mut cursors, None, |_, holders, _| {
         holders.iter().for_each(|&holder| new_codes[holder].push(next));
         next += 1;
+        if next % (1 << 16) == 0 {
+            inputs.iter().for_each(|(_, segment, _)| segment.file.release());
+        }
         Ok(())
     })?;
     for (input, new_codes) in inputs.iter().zip(new_codes) {
