@@ -5,8 +5,6 @@
 //! replies about documents hold is the business of `nostos-api`.
 
 mod access;
-#[cfg(target_os = "linux")]
-mod allocator;
 mod catalog;
 mod clock;
 mod config;
@@ -26,8 +24,6 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
-#[cfg(target_os = "linux")]
-pub use allocator::Allocator;
 pub use config::{Config, LogFormat};
 use http::Front;
 use node::Node;

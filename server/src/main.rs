@@ -5,13 +5,8 @@ use std::process::ExitCode;
 use clap::Parser;
 use nostos_server::LogFormat;
 
-#[cfg(target_os = "linux")]
 #[global_allocator]
-static ALLOCATOR: nostos_server::Allocator = nostos_server::Allocator::new();
-
-#[cfg(not(target_os = "linux"))]
-#[global_allocator]
-static ALLOCATOR: snmalloc_rs::SnMalloc = snmalloc_rs::SnMalloc;
+static ALLOCATOR: nostos_allocator::Allocator = nostos_allocator::Allocator::new();
 
 fn main() -> ExitCode {
     let config = nostos_server::Config::parse();

@@ -1,7 +1,7 @@
 //! `idxtool` builds, searches and looks after Nostos indexes.
 
 #[global_allocator]
-static ALLOCATOR: snmalloc_rs::SnMalloc = snmalloc_rs::SnMalloc;
+static ALLOCATOR: nostos_allocator::Allocator = nostos_allocator::Allocator::new();
 
 fn main() -> std::process::ExitCode {
     idxtool::cli::main()

@@ -53,9 +53,11 @@ struct Shared {
     policy: Policy,
 }
 
+type Work = Box<dyn FnOnce() + Send>;
+
 #[derive(Default)]
 struct Queues {
-    jobs: VecDeque<(Arc<Ticket>, Box<dyn FnOnce() + Send>)>,
+    jobs: VecDeque<(Arc<Ticket>, Work)>,
     /// Running searches that want another worker. They are older than any job, and come first.
     invitations: VecDeque<Arc<crew::Invitation>>,
     closed: bool,

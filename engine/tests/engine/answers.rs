@@ -153,8 +153,12 @@ fn a_static_rank_is_added_exactly_and_spares_postings() {
         let built = Built::new(Mapping::parse(&body).unwrap(), &documents, 4 << 20);
         check_random_queries(&built, 22, 60);
         let query = Query::search_box(built.snapshot.mapping(), "w1 w2");
-        let (_, profile) = Profile::of(|| built.hits(&query, 10));
-        // A high weight ends the search after the first chunk or two, which have 2,048 documents.
-        assert!(weight < 4.0 || profile.postings < 5000, "{profile:?}");
+        let [pruned, all] = [false, true].map(|exhaustive| {
+            let mut options = SearchOptions::top(10);
+            options.exhaustive = exhaustive;
+            Profile::of(|| built.snapshot.search(&query, &options)).1.postings
+        });
+        // Unless documents were ordered by it, a high gain in each chunk would keep all from pruning.
+        assert!(2 * pruned < all, "{pruned} of {all} postings at weight {weight}");
     }
 }

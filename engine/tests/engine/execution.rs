@@ -30,11 +30,9 @@ fn disks(memory_bytes: u64) -> impl Iterator<Item = BudgetedDisk> {
 }
 
 /// An answer, with its first ids and sources.
-fn fetched(
-    snapshot: &Snapshot,
-    query: &Query,
-    options: &SearchOptions,
-) -> Result<(Answer, Vec<(String, Option<String>)>)> {
+type Fetched = (Answer, Vec<(String, Option<String>)>);
+
+fn fetched(snapshot: &Snapshot, query: &Query, options: &SearchOptions) -> Result<Fetched> {
     let answer = snapshot.search(query, options)?;
     let docs = answer.hits.iter().take(10).map(|hit| hit.doc);
     snapshot.prefetch(docs.clone(), true)?;

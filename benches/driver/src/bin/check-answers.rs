@@ -9,7 +9,7 @@ use nostos_engine::{Document, InstructionSet, Query, Snapshot};
 use nostos_oracle::Oracle;
 
 #[global_allocator]
-static ALLOCATOR: snmalloc_rs::SnMalloc = snmalloc_rs::SnMalloc;
+static ALLOCATOR: nostos_allocator::Allocator = nostos_allocator::Allocator::new();
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 

@@ -10,7 +10,7 @@ use nostos_engine::{Document, Executor, Phase, Profile, Query, SearchOptions, Sn
 use serde_json::json;
 
 #[global_allocator]
-static ALLOCATOR: snmalloc_rs::SnMalloc = snmalloc_rs::SnMalloc;
+static ALLOCATOR: nostos_allocator::Allocator = nostos_allocator::Allocator::new();
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 

@@ -1,4 +1,4 @@
-//! The daemon's allocator: snmalloc for small blocks, and the system's maps for large ones.
+//! Takes large blocks from the system, and leaves the small ones to snmalloc.
 //!
 //! snmalloc rounds a large block up to a power of two and keeps it resident once it is freed, so
 //! the buffers of a long load would hold several times the live heap. A map grows without a copy,
