@@ -103,11 +103,12 @@ impl Node {
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (sender, receiver) = tokio::sync::oneshot::channel();
-        let _job = self
-            .executor
-            .submit(timeout.or(Some(DEFAULT_TIMEOUT)), move || drop(sender.send(work())))?;
-        receiver
-            .await
+        let timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
+        let _job = self.executor.submit(Some(timeout), move || drop(sender.send(work())))?;
+        // The job notices its time only once it runs.
+        let outcome = tokio::time::timeout(timeout, receiver).await;
+        outcome
+            .map_err(|_| nostos_engine::Error::TimedOut)?
             .map_err(|_| Error::new(500, "exception", "the search failed unexpectedly"))?
     }
 }

@@ -73,6 +73,12 @@ pub(crate) enum Share {
 impl BudgetedDisk {
     /// Fails if `mode` is [`IoMode::Uring`], and the system forbids that.
     pub fn new(mode: IoMode, memory_bytes: u64) -> io::Result<Self> {
+        // Freeing one of our pages would wipe its neighbours in a larger one.
+        let mode = match (mode, rustix::param::page_size()) {
+            (_, PAGE_BYTES) => mode,
+            (IoMode::Auto | IoMode::Mmap, _) => IoMode::Mmap,
+            _ => return Err(io::Error::other("the cache needs a system with pages of 4 KiB")),
+        };
         match (mode, device::try_ring()) {
             (IoMode::Uring, Err(cause)) => {
                 Err(io::Error::new(cause.kind(), format!("io_uring is not available: {cause}")))

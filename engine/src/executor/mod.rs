@@ -150,7 +150,11 @@ impl Executor {
         let (ticket, job) =
             (Arc::new(Ticket { cancelled: AtomicBool::new(false), deadline }), Box::new(job));
         let mut queues = self.shared.queues.lock();
-        if queues.jobs.len() >= QUEUE_PER_WORKER * self.workers.len() {
+        let is_full = |queues: &Queues| queues.jobs.len() >= QUEUE_PER_WORKER * self.workers.len();
+        // Clients that leave have mostly waited longest. Their jobs are dropped outside the lock.
+        let _cancelled = is_full(&queues)
+            .then(|| queues.jobs.pop_front_if(|(ticket, _)| ticket.cancelled.load(Relaxed)));
+        if is_full(&queues) {
             return Err(Error::Busy(format!("{} searches are waiting", queues.jobs.len())));
         }
         queues.jobs.push_back((ticket.clone(), job));

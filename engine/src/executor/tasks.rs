@@ -87,6 +87,8 @@ impl Turns<'_> {
                         round_end = (task + 1).next_multiple_of(self.per_round);
                     }
                     deferred.run(task, &mut work)?;
+                    // What was put off may have run meanwhile.
+                    super::checkpoint()?;
                 }
             }
             match progress.replace(Progress::Went(0)) {

@@ -78,9 +78,10 @@ impl<'a> Evaluator<'_, 'a> {
             if count > 0 && total.fetch_add(count, Relaxed) + count > most {
                 return Ok(Progress::Finished);
             }
-            Ok(Progress::Went(
-                sets.all.first().map_or(0, |set| set.len + 100) * sets.all.len() as u32,
-            ))
+            // Without a gate, a group may have gone through the whole chunk.
+            let is_ungated = plan.root.required.iter().all(|node| node.as_term().is_none());
+            let unknown = if is_ungated { plan.snapshot.chunks[chunk].chunk.docs / 16 } else { 0 };
+            Ok(Progress::Went(sets.all.first().map_or(unknown, |set| set.len + 100) * plan.terms))
         };
         let help = |turns: &mut Turns| {
             let mut sets = Sets::new();

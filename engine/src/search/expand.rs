@@ -28,6 +28,9 @@ impl Snapshot {
             let mut entries = Vec::new();
             segment.terms(field).walk(&segment.file, pattern, |_, _, entry| {
                 entries.push(entry);
+                if entries.len() % 4096 == 1 {
+                    crate::checkpoint()?;
+                }
                 Ok(ControlFlow::Continue(()))
             })?;
             Ok(entries)
@@ -51,6 +54,7 @@ impl Expander<'_> {
             Query::Near(near) if near.completions.is_some() => self.completed(near)?,
             _ => return query.children_mut().try_for_each(|child| self.visit(child)),
         };
+        crate::checkpoint()?;
         self.terms += query.size();
         match (self.patterns > Query::MAX_PATTERNS, self.terms > Query::MAX_TERMS) {
             (true, _) => Err(too_many_patterns()),

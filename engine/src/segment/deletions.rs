@@ -7,7 +7,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
-use super::{Segment, TermEntry};
+use super::{Containers, Segment, TermEntry};
 use crate::Result;
 use crate::kernels::{Batch, Bitmap, DocSet, SetAlgebra};
 
@@ -130,9 +130,18 @@ impl Deletions {
         let (mut deleted, mut newer) =
             newer.map_or((0, None), |(deleted, newer)| (deleted, Some(newer.to_vec())));
         newer.iter_mut().for_each(|newer| newer.sort_unstable());
-        let mut containers = segment.containers(entry)?;
+        // Only the bodies of chunks with deletions are read.
+        let mut containers = Containers::without_bodies(&segment.file, segment.chunks(), entry)?;
+        if segment.file.is_cached() {
+            let mut ahead = Containers::without_bodies(&segment.file, segment.chunks(), entry)?;
+            while let Some((chunk, container)) = ahead.next()? {
+                self.chunk(chunk)
+                    .inspect(|_| segment.file.want(segment.file.extent_of(container.set.body)));
+            }
+        }
         while let Some((chunk, container)) = containers.next()? {
             let Some(docs) = self.chunk(chunk) else { continue };
+            segment.file.read(segment.file.extent_of(container.set.body))?;
             deleted = deleted.saturating_add(match &newer {
                 None => sets.count_common(container.set, docs.as_set(container.set.cells)),
                 Some(newer) => {

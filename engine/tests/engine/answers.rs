@@ -162,3 +162,13 @@ fn a_static_rank_is_added_exactly_and_spares_postings() {
         assert!(2 * pruned < all, "{pruned} of {all} postings at weight {weight}");
     }
 }
+
+#[test]
+fn a_union_of_very_many_terms_is_exact() {
+    let built = Built::new(random::mapping(), &documents(23, 7000, 400), 16 << 20);
+    let should =
+        (1..900).map(|word| Query::term(["text", "title"][word % 2], format!("w{}", word / 2)));
+    let must_not = vec![Query::term("title", "w3")];
+    let query = Bool { should: should.collect(), must_not, ..Bool::default() }.into();
+    built.oracle.check(&built.snapshot, &query, &[0, 10, 2000]);
+}

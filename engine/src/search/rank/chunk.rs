@@ -28,8 +28,8 @@ struct Clauses<'p, 'a> {
 pub(super) struct Buffers<'p, 'a> {
     clauses: Clauses<'p, 'a>,
     gates: Vec<DocSet<'a>>,
-    bitmap: Box<Bitmap>,
-    candidates: Box<Candidates>,
+    pub bitmap: Box<Bitmap>,
+    pub candidates: Box<Candidates>,
 }
 
 impl Buffers<'_, '_> {
@@ -175,7 +175,7 @@ impl<'p, 'a> Ranker<'p, 'a> {
             }
             self.score(clauses, &lead, threshold, candidates)?;
             if candidates.batch.len > 0 {
-                self.collect(pass, clauses, candidates)?;
+                self.collect(pass, chunk, candidates)?;
             }
         }
         Ok(lead.len)
@@ -243,13 +243,13 @@ impl<'p, 'a> Ranker<'p, 'a> {
     }
 
     /// Makes the checks that scoring did not, and collects the candidates that pass.
-    fn collect(
+    pub(super) fn collect(
         &mut self,
         pass: &Pass<'p, 'a>,
-        clauses: &Clauses<'p, 'a>,
+        chunk: usize,
         candidates: &mut Candidates,
     ) -> Result<()> {
-        let (evaluator, chunk) = (&mut self.evaluator, clauses.chunk);
+        let evaluator = &mut self.evaluator;
         let (plan, kernels) = (evaluator.plan, evaluator.scratch.sets.kernels);
         kernels.round(candidates, f64::from(plan.scale).recip());
         if !self.goal.gains.is_empty() {

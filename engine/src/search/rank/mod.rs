@@ -10,6 +10,7 @@
 //! pass, and score it too low. That is harmless: the full score wins when their lists are merged.
 
 mod chunk;
+mod wide;
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
@@ -61,6 +62,9 @@ struct Pass<'p, 'a> {
 impl Plan<'_> {
     /// How many optional clauses lead a pass, and how many passes there are.
     pub(super) fn passes(&self) -> (usize, usize) {
+        if self.is_wide() {
+            return (1, 1);
+        }
         let cheapest = self.root.required.first().map_or(u64::MAX, Node::cost);
         let leads = self.root.optional.iter().take_while(|node| node.cost() < cheapest).count();
         (leads, (leads + 1).min(self.root.optional.len() + 1 - self.root.minimum))
@@ -145,6 +149,7 @@ impl<'p, 'a> Ranker<'p, 'a> {
         let root = &self.evaluator.plan.root;
         let mut buffers =
             Buffers::take(self.evaluator.scratch, root.required.len() + root.optional.len());
+        let is_wide = self.evaluator.plan.is_wide();
         let mut pass = Pass { lead: None, optional: &[], tasks: 0..0 };
         let outcome = drive(&mut |task| {
             self.collector.raise_floor(self.goal.floor.load(Relaxed));
@@ -153,7 +158,10 @@ impl<'p, 'a> Ranker<'p, 'a> {
                 let Some(next) = self.pass(task) else { return Ok(Progress::Finished) };
                 pass = next;
             }
-            let postings = self.visit(&pass, task - pass.tasks.start, &mut buffers)?;
+            let postings = match task - pass.tasks.start {
+                chunk if is_wide => self.visit_wide(&pass, chunk, &mut buffers)?,
+                chunk => self.visit(&pass, chunk, &mut buffers)?,
+            };
             if self.collector.floor() > self.goal.floor.load(Relaxed) {
                 self.goal.floor.fetch_max(self.collector.floor(), Relaxed);
             }

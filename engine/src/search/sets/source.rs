@@ -206,7 +206,11 @@ pub(super) fn unite(
 ) -> Result<Vec<Option<Box<Bitmap>>>> {
     let (mut bitmaps, mut batch) =
         (vec![None::<Box<Bitmap>>; segment.chunks().len()], Batch::default());
-    for entry in entries {
+    for (index, entry) in entries.iter().enumerate() {
+        if index % 256 == 0 {
+            crate::checkpoint()?;
+            entries[index..].iter().take(256).for_each(|entry| segment.file.want(entry.postings));
+        }
         let mut containers = segment.containers(entry)?;
         while let Some((chunk, container)) = containers.next()? {
             let (bitmap, set) = (bitmaps[chunk].get_or_insert_default(), container.set);
