@@ -22,7 +22,7 @@ impl Snapshot {
         Ok(query)
     }
 
-    /// The documents of all terms that fit `pattern`. Their number has no limit, as none is scored.
+    /// The documents of all terms that fit `pattern`. None is scored, so they may be many.
     pub(super) fn fitting(&self, field: &str, pattern: &Pattern) -> Result<Source> {
         let entries = self.parts.iter().map(|Part { segment, .. }| {
             let mut entries = Vec::new();
@@ -36,6 +36,20 @@ impl Snapshot {
             Ok(entries)
         });
         entries.collect::<Result<_>>().map(Source::Postings)
+    }
+}
+
+/// Refuses patterns whose terms would take more than about 400 MB to list.
+pub(super) fn check_fitted(sources: &[Source]) -> Result<()> {
+    const MAX_FITTED: usize = 10_000_000;
+    let fitted = |source: &Source| {
+        if let Source::Postings(parts) = source { parts.iter().map(Vec::len).sum() } else { 0 }
+    };
+    match sources.iter().map(fitted).sum::<usize>() {
+        ..=MAX_FITTED => Ok(()),
+        _ => Err(Error::InvalidQuery(format!(
+            "the query's patterns fit more than {MAX_FITTED} terms, over all segments"
+        ))),
     }
 }
 

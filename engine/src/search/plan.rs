@@ -175,6 +175,7 @@ impl<'a> Census<'a> {
             Query::Pattern { field, pattern } => {
                 self.terms += 1;
                 self.sources.push(self.snapshot.fitting(field, pattern)?);
+                super::expand::check_fitted(&self.sources)?;
             }
             Query::DisMax { queries, tie_breaker: tie_breaker @ 0.0..=1.0 } => {
                 let before = self.terms;
