@@ -15,6 +15,7 @@ mod node;
 mod paging;
 mod record;
 mod repository;
+mod ui;
 
 use std::io;
 use std::sync::Arc;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::aliases::is_chosen;
 use super::call::{Answer, Call};
-use super::status::{Health, Report};
+use super::status::{Health, NODE_NAME, Report};
 
 const PARAMS: [&str; 5] = ["bytes", "format", "h", "s", "v"];
 
@@ -44,6 +44,12 @@ pub(super) async fn aliases(call: Call) -> Result<Response> {
     let rows =
         chosen.map(|(alias, index)| vec![Cell::Text(alias.into()), Cell::Text(index.into())]);
     table(&call, "alias index", rows.collect())
+}
+
+pub(super) async fn nodes(call: Call) -> Result<Response> {
+    call.takes_nothing(&PARAMS)?;
+    let row = [NODE_NAME, "*", env!("CARGO_PKG_VERSION")].map(|text| Cell::Text(text.into()));
+    table(&call, "name master version", vec![row.into()])
 }
 
 /// Sorts the rows, and shows the chosen ones of `columns`, which has spaces between the names.

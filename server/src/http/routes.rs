@@ -31,6 +31,7 @@ pub(super) fn router() -> Routes {
     all.fold(Router::new(), add)
         .route("/", get(handler(Read, status::about)))
         .route("/metrics", get(handler(Read, status::metrics)))
+        .merge(crate::ui::routes())
         .fallback(async |request: Request| no_route(400, &request))
         .method_not_allowed_fallback(async |request: Request| no_route(405, &request))
 }
@@ -111,6 +112,7 @@ fn operations() -> Vec<(&'static str, Route)> {
     vec![
         ("/_cat/aliases[/{id}]", get(handler(Read, cat::aliases))),
         ("/_cat/indices[/{index}]", get(handler(Read, cat::indexes))),
+        ("/_cat/nodes", get(handler(Read, cat::nodes))),
         ("/_cluster/health[/{index}]", get(handler(Read, status::health))),
         ("/_security/_authenticate", get(handler(Read, keys::describe_own))),
         ("/_security/api_key", keys),

@@ -16,6 +16,7 @@ use crate::node::Node;
 const API_VERSION: &str = "8.19.0";
 
 const CLUSTER_NAME: &str = "nostos";
+pub(super) const NODE_NAME: &str = "nostosd";
 
 /// How long `_cluster/health` waits unless it is told, the longest, and how often it looks.
 const DEFAULT_WAIT: Duration = Duration::from_secs(30);
@@ -88,7 +89,7 @@ impl Report {
 pub(super) async fn about(call: Call) -> Result<Reply> {
     call.takes_nothing(&[])?;
     Ok(Reply::of(&json!({
-        "name": "nostosd",
+        "name": NODE_NAME,
         "cluster_name": CLUSTER_NAME,
         "version": {
             "number": API_VERSION,
