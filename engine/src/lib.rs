@@ -59,7 +59,7 @@ pub use mapping::{Field, FieldKind, Mapping, parse_duration, wildcard_matches};
 pub use number::Number;
 pub use query::{
     Blended, Bool, Bounds, DateReading, Filter, Fuzziness, Fuzzy, MatchKind, Matcher, Near,
-    Operator, Pattern, Query,
+    Operator, Pattern, Query, SearchBoxOptions,
 };
 pub use search::aggregate::{
     Aggregated, Aggregation, AggregationKind, Bucket, BucketOrder, Figure, Histogram, Input, Scale,

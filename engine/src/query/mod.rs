@@ -2,6 +2,7 @@
 
 mod automaton;
 mod filter;
+mod lenient;
 mod matcher;
 mod proximity;
 mod search_box;
@@ -13,6 +14,7 @@ mod words;
 pub use automaton::Pattern;
 pub(crate) use automaton::{Automaton, Levenshtein};
 pub use filter::{Bounds, DateReading, Filter};
+pub use lenient::SearchBoxOptions;
 pub use matcher::{MatchKind, Matcher};
 pub(crate) use proximity::Proximity;
 pub use text::Operator;

@@ -3,19 +3,32 @@
 use smallvec::SmallVec;
 
 use super::text::{phrase, terms, with_tokens};
-use super::{Bool, Matcher, Query};
+use super::{Bool, Matcher, Query, SearchBoxOptions};
 use crate::{FieldKind, Mapping};
 
 impl Query {
     /// Searches all text fields for words, `"phrases"`, `+must` and `-must_not`. No text is a
     /// syntax error.
     pub fn search_box(mapping: &Mapping, text: &str) -> Self {
+        Self::search_box_with(mapping, text, SearchBoxOptions::default())
+    }
+
+    /// Like [`Self::search_box`], for text that is still being typed or is misspelt.
+    pub fn search_box_with(mapping: &Mapping, text: &str, options: SearchBoxOptions) -> Self {
         let fields: SmallVec<[_; 4]> =
             mapping.fields().filter(|(_, field)| field.kind == FieldKind::Text).collect();
         let mut clauses = Bool::default();
         let mut term_count = 0;
         let joins = fields.iter().any(|(_, field)| field.search_analyzer.has_synonyms());
+        let is_strict = options == SearchBoxOptions::default() || fields.is_empty();
         for part in parts(text, joins) {
+            if !is_strict && part.sign == Sign::None {
+                if term_count <= Self::MAX_TERMS {
+                    let names = fields.iter().map(|(name, _)| *name);
+                    term_count += options.add(&mut clauses, mapping, names, &part);
+                }
+                continue;
+            }
             let list = match part.sign {
                 Sign::None => &mut clauses.should,
                 Sign::Plus => &mut clauses.must,
@@ -72,15 +85,17 @@ enum Sign {
 }
 
 /// A word or a phrase.
-struct Part<'a> {
+pub(super) struct Part<'a> {
     sign: Sign,
-    quoted: bool,
-    text: &'a str,
+    pub quoted: bool,
+    pub text: &'a str,
+    /// Whether nothing follows it, not even a space or a quote.
+    pub is_unfinished: bool,
 }
 
 impl Part<'_> {
     #[cold]
-    fn with_synonyms(&self, mapping: &Mapping, field: &str) -> Option<Query> {
+    pub fn with_synonyms(&self, mapping: &Mapping, field: &str) -> Option<Query> {
         if self.quoted || self.sign != Sign::None {
             return Some(Query::phrase(mapping, field, self.text))
                 .filter(|own| *own != Query::Nothing);
@@ -104,7 +119,7 @@ fn parts(mut rest: &str, joins: bool) -> impl Iterator<Item = Part<'_>> {
         let opened = body.strip_prefix(is_quote);
         if let Some((text, after)) = opened.and_then(|inside| inside.split_once(is_quote)) {
             rest = after;
-            return Some(Part { sign, quoted: true, text });
+            return Some(Part { sign, quoted: true, text, is_unfinished: false });
         }
         // A straight quote inside a word is an inch sign or Hebrew punctuation, and opens nothing.
         let body = opened.unwrap_or(body);
@@ -117,7 +132,8 @@ fn parts(mut rest: &str, joins: bool) -> impl Iterator<Item = Part<'_>> {
         let end = body.char_indices().find(ends_part).map(|(at, _)| at);
         let text;
         (text, rest) = body.split_at(end.unwrap_or(body.len()));
-        Some(Part { sign, quoted: false, text })
+        let is_unfinished = rest.is_empty() && !text.ends_with(char::is_whitespace);
+        Some(Part { sign, quoted: false, text, is_unfinished })
     })
 }
 

@@ -104,3 +104,38 @@ fn a_refusal_names_its_cause() {
         );
     }
 }
+
+#[test]
+fn a_search_box_can_want_every_word_and_forgive_unfinished_and_misspelt_ones() {
+    let (daemon, _data) = Daemon::with_books();
+    let analysis = json!({
+        "filter": {"same": {"type": "synonym_graph", "synonyms": ["moby dick, whale"]}},
+        "analyzer": {"own": {"tokenizer": "standard", "filter": ["lowercase", "same"]}},
+    });
+    let fields = json!({
+        "title": {"type": "text", "analyzer": "standard", "search_analyzer": "own"},
+        "text": {"type": "text", "analyzer": "english"},
+    });
+    let body = json!({"settings": {"analysis": analysis}, "mappings": {"properties": fields}});
+    daemon.text(200, "PUT /mixed", &body.to_string());
+    daemon.text(201, "PUT /mixed/_doc/m?refresh", r#"{"title": "Whale", "text": "seas"}"#);
+    for (index, text, edits, expected) in [
+        ("books", "tales squ", "0", "b"),
+        ("books", "tales squ ", "0", ""),
+        ("books", "squ tales", "0", ""),
+        ("books", "tales sqiud ", "0", ""),
+        ("books", "talse sqiud", "AUTO", "b"),
+        ("books", "whael -squid", "AUTO", "a"),
+        ("books", "whale -squi -squed sq", "AUTO", "b"),
+        ("books", "sea \"white whael\"", "AUTO", ""),
+        ("books", "sea & \"white whale\"", "AUTO", "a"),
+        ("books", "&", "AUTO", ""),
+        ("mixed", "moby dick", "0", "m"),
+        ("mixed", "the sea wha", "0", "m"),
+        ("mixed", "squid wha", "0", ""),
+    ] {
+        let options = json!({"query": text, "operator": "and", "prefix": true, "fuzziness": edits});
+        let body = json!({"query": {"search_box": options}}).to_string();
+        assert_eq!(daemon.ids(&format!("POST /{index}/_search"), &body), expected, "{text}");
+    }
+}

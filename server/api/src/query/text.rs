@@ -1,6 +1,6 @@
 //! Queries for the words of a text: `match`, its kin and `multi_match`.
 
-use nostos_engine::{Analyzer, Fuzziness, MatchKind, Matcher, Operator, Query};
+use nostos_engine::{Analyzer, Fuzziness, MatchKind, Matcher, Operator, Query, SearchBoxOptions};
 
 use super::Compiler;
 use super::minimum::Minimum;
@@ -101,7 +101,12 @@ impl Compiler<'_> {
     }
 
     pub(super) fn search_box(&self, options: &mut Object) -> Result<Query> {
-        Ok(Query::search_box(self.mapping, &options.require("query")?.text()?))
+        let how = SearchBoxOptions {
+            operator: options.get("operator", |json| json.choice(&OPERATORS))?.unwrap_or_default(),
+            fuzziness: options.get("fuzziness", |json| fuzziness(json, Fuzziness::AUTO))?,
+            prefix: options.get("prefix", Json::flag)?.unwrap_or(false),
+        };
+        Ok(Query::search_box_with(self.mapping, &options.require("query")?.text()?, how))
     }
 
     /// The options of a `match` of some kind, and its query if the text has no terms.
