@@ -25,7 +25,8 @@ export async function fetchText(path, { query, body, signal } = {}) {
   const text = await reply.text();
   if (reply.ok) return text;
   const isJson = reply.headers.get("content-type")?.includes("json");
-  const reason = (isJson && JSON.parse(text).error?.reason) || `The server answered ${reply.status}.`;
+  const reason =
+    (isJson && JSON.parse(text).error?.reason) || `The server answered ${reply.status}.`;
   throw Object.assign(new Error(reason), { status: reply.status });
 }
 

@@ -26,4 +26,8 @@ export function size(bytes) {
 
 /** A field's name as a heading. */
 export const label = (field) =>
-  field.replace(/\.keyword$/, "").replace(/[._]+/g, " ").trim().replace(/^./, (first) => first.toUpperCase());
+  field
+    .replace(/\.keyword$/, "")
+    .replace(/[._]+/g, " ")
+    .trim()
+    .replace(/^./, (first) => first.toUpperCase());

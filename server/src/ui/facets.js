@@ -23,24 +23,38 @@ function choice(field, value, count, checked) {
 }
 
 function facet(field, { buckets, sum_other_doc_count: others }, chosen = []) {
-  const counts = new Map(buckets.map((bucket) => [bucket.key_as_string ?? bucket.key, bucket.doc_count]));
+  const counts = new Map(
+    buckets.map((bucket) => [bucket.key_as_string ?? bucket.key, bucket.doc_count]),
+  );
   const values = [...new Set([...counts.keys(), ...chosen])];
   const onclick = () => {
-    unfolded.delete(field) || unfolded.add(field);
+    if (!unfolded.delete(field)) unfolded.add(field);
     go(link({}), { replaces: true });
   };
-  const fold = { id: encodeURIComponent(`more:${field}`), type: "button", className: "plain", onclick };
-  return values.length && element(
-    "fieldset",
-    {},
-    element("legend", {}, label(field)),
-    values.map((value) => choice(field, value, counts.get(value), chosen.includes(value))),
-    (others > 0 || buckets.length > FEW_VALUES) && element("button", fold, unfolded.has(field) ? "Fewer" : "More"),
+  const fold = {
+    id: encodeURIComponent(`more:${field}`),
+    type: "button",
+    className: "plain",
+    onclick,
+  };
+  return (
+    values.length &&
+    element(
+      "fieldset",
+      {},
+      element("legend", {}, label(field)),
+      values.map((value) => choice(field, value, counts.get(value), chosen.includes(value))),
+      (others > 0 || buckets.length > FEW_VALUES) &&
+        element("button", fold, unfolded.has(field) ? "Fewer" : "More"),
+    )
   );
 }
 
 export function showFacets({ facets }, { filters }, { aggregations }) {
-  fill(byId("facets"), facets.map((field, at) => facet(field, aggregations[at].values, filters.get(field))));
+  fill(
+    byId("facets"),
+    facets.map((field, at) => facet(field, aggregations[at].values, filters.get(field))),
+  );
   byId("filters").hidden = !facets.length;
   byId("search").classList.toggle("faceted", facets.length > 0);
 }
@@ -49,9 +63,15 @@ export function showFacets({ facets }, { filters }, { aggregations }) {
 export function showChosen({ filters }) {
   const chip = (field, value) => {
     const text = `${label(field)}: ${value}`;
-    return element("a", { className: "chip", href: link(toggling(field, value)), ariaLabel: `Remove ${text}` }, text);
+    return element(
+      "a",
+      { className: "chip", href: link(toggling(field, value)), ariaLabel: `Remove ${text}` },
+      text,
+    );
   };
-  const chips = [...filters].flatMap(([field, values]) => values.map((value) => chip(field, value)));
+  const chips = [...filters].flatMap(([field, values]) =>
+    values.map((value) => chip(field, value)),
+  );
   const clear = element("a", { href: link({ filters: new Map(), page: 1 }) }, "Clear all");
   fill(byId("chosen"), chips, chips.length > 1 && clear);
 }

@@ -10,11 +10,12 @@ const MAX_ATTRIBUTE_LENGTH = 80;
 const MAX_ATTRIBUTES = 8;
 const MAX_TEXT_LENGTH = 400;
 
+const piecesOf = (text) => text.split(new RegExp(MARKS.join("|")));
 const isMarked = (text) => text.includes(MARKS[0]);
 
 function marked(text) {
-  const shown = text.length > MAX_TEXT_LENGTH ? `${text.slice(0, MAX_TEXT_LENGTH).toWellFormed()}…` : text;
-  const pieces = shown.split(new RegExp(MARKS.join("|")));
+  const shown = text.length > MAX_TEXT_LENGTH ? `${text.slice(0, MAX_TEXT_LENGTH)}…` : text;
+  const pieces = piecesOf(shown);
   return pieces.map((piece, at) => (at % 2 ? element("mark", {}, piece) : piece));
 }
 
@@ -25,7 +26,8 @@ function flatten(value, name = "", fields = new Map()) {
       flatten(inner, Array.isArray(value) ? name : name ? `${name}.${key}` : key, fields);
     }
   } else if (value !== null && value !== "") {
-    fields.get(name)?.push(String(value)) ?? fields.set(name, [String(value)]);
+    if (!fields.has(name)) fields.set(name, []);
+    fields.get(name).push(String(value));
   }
   return fields;
 }
@@ -42,16 +44,29 @@ function source(hit, heading) {
 }
 
 function hitItem({ title, prose, place }, hit) {
-  const [values, marks] = [flatten(hit._source ?? {}), new Map(Object.entries(hit.highlight ?? {}))];
+  const [values, marks] = [
+    flatten(hit._source ?? {}),
+    new Map(Object.entries(hit.highlight ?? {})),
+  ];
   const whole = (field) => values.get(field)?.join(", ") ?? "";
   const rest = [...values.keys()].filter((field) => field !== title && field !== place);
   const isLong = (field) => values.get(field).some((value) => value.length > MAX_ATTRIBUTE_LENGTH);
-  const passages = [...prose, ...rest.filter(isLong)].map((field) => marks.get(field)?.join(" … ") ?? whole(field));
+  const passages = [...prose, ...rest.filter(isLong)].map(
+    (field) => marks.get(field)?.join(" … ") ?? whole(field),
+  );
   const snippet = passages.find(isMarked) ?? passages.find(Boolean);
   const attribute = (field) => {
-    const withMarks = (value) => marks.get(field)?.find((own) => MARKS.reduce((text, mark) => text.replaceAll(mark, ""), own) === value);
-    const shown = values.get(field).slice(0, MAX_ATTRIBUTES).map((value) => withMarks(value) ?? value);
-    return element("div", {}, element("dt", {}, label(field)), element("dd", {}, marked(shown.join(", "))));
+    const withMarks = (value) => marks.get(field)?.find((own) => piecesOf(own).join("") === value);
+    const shown = values
+      .get(field)
+      .slice(0, MAX_ATTRIBUTES)
+      .map((value) => withMarks(value) ?? value);
+    return element(
+      "div",
+      {},
+      element("dt", {}, label(field)),
+      element("dd", {}, marked(shown.join(", "))),
+    );
   };
   const isAttribute = (field) => !isLong(field) && !(field === "id" && whole(field) === hit._id);
   const attributes = rest.filter(isAttribute).slice(0, MAX_ATTRIBUTES).map(attribute);
@@ -62,7 +77,12 @@ function hitItem({ title, prose, place }, hit) {
     "li",
     {},
     source(hit, element("h2", { dir: "auto" }, heading)),
-    address && element(isLink ? "a" : "p", { className: "place", ...(isLink && { href: address }) }, address),
+    address &&
+      element(
+        isLink ? "a" : "p",
+        { className: "place", ...(isLink && { href: address }) },
+        address,
+      ),
     snippet && element("p", { className: "snippet", dir: "auto" }, marked(snippet)),
     attributes.length && element("dl", {}, attributes),
   );
@@ -88,16 +108,28 @@ function cost({ took, elapsed, profile: { threads, io, network } = {} }) {
     `${Math.ceil(elapsed)} ms in all`,
     threads && counted(threads, "thread"),
     io?.reads && `${counted(io.reads, "read")} of ${size(io.bytes)}`,
-    network?.rounds && `${counted(network.rounds, "round")} of ${size(network.bytes)} between nodes`,
+    network?.rounds &&
+      `${counted(network.rounds, "round")} of ${size(network.bytes)} between nodes`,
   ];
   return parts.filter(Boolean).join(" · ");
 }
 
 export function showHits(schema, { page, filters }, reply) {
   const { total, hits } = reply.hits;
-  fill(byId("count"), element("strong", {}, counted(total.value, "result")), reply.note && ` ${reply.note}`);
+  fill(
+    byId("count"),
+    element("strong", {}, counted(total.value, "result")),
+    reply.note && ` ${reply.note}`,
+  );
   fill(byId("cost"), cost(reply));
-  const advice = total.value ? "The results end before this page." : `Nothing matches. Try ${filters.size ? "fewer filters" : "other words"}.`;
-  fill(byId("hits"), hits.length ? hits.map((hit) => hitItem(schema, hit)) : element("li", { className: "empty" }, advice));
+  const advice = total.value
+    ? "The results end before this page."
+    : `Nothing matches. Try ${filters.size ? "fewer filters" : "other words"}.`;
+  fill(
+    byId("hits"),
+    hits.length
+      ? hits.map((hit) => hitItem(schema, hit))
+      : element("li", { className: "empty" }, advice),
+  );
   fill(byId("pages"), pageLinks(page, total.value));
 }

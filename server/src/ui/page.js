@@ -26,7 +26,10 @@ function reveal(view) {
 }
 
 function offer(id, options, chosen) {
-  fill(byId(id), options.map(([value, text]) => element("option", { value, selected: value === chosen }, text)));
+  fill(
+    byId(id),
+    options.map(([value, text]) => element("option", { value, selected: value === chosen }, text)),
+  );
 }
 
 async function drawSearch(state, signal) {
@@ -35,12 +38,19 @@ async function drawSearch(state, signal) {
     return indexes.length ? go(link({ index: indexes[0] }), { replaces: true }) : reveal("welcome");
   }
   // The state may name an alias.
-  offer("index", [...new Set([...indexes, state.index])].map((name) => [name, name]), state.index);
+  offer(
+    "index",
+    [...new Set([...indexes, state.index])].map((name) => [name, name]),
+    state.index,
+  );
   byId("index").hidden = false;
   reveal("search");
   showChosen(state);
   if (schema?.index !== state.index) schema = await readSchema(state.index, signal);
-  const ways = (field) => [[`${field}:asc`, `${label(field)} ↑`], [`${field}:desc`, `${label(field)} ↓`]];
+  const ways = (field) => [
+    [`${field}:asc`, `${label(field)} ↑`],
+    [`${field}:desc`, `${label(field)} ↓`],
+  ];
   offer("sort", [["", "Best match"], ...schema.orders.flatMap(ways)], state.sort);
   byId("sort").hidden = !schema.orders.length;
   const reply = await search(schema, state, facetSize, signal);
@@ -65,9 +75,17 @@ async function draw() {
   drawing.abort();
   const [state, { signal }] = [readState(), (drawing = new AbortController())];
   const isStatus = state.view === "status";
-  document.title = [isStatus ? "Status" : state.text, !isStatus && state.index, "Nostos"].filter(Boolean).join(" · ");
-  Object.assign(byId("to-search"), { href: link({ view: "" }), ariaCurrent: isStatus ? null : "page" });
-  Object.assign(byId("to-status"), { href: link({ view: "status" }), ariaCurrent: isStatus ? "page" : null });
+  document.title = [isStatus ? "Status" : state.text, !isStatus && state.index, "Nostos"]
+    .filter(Boolean)
+    .join(" · ");
+  Object.assign(byId("to-search"), {
+    href: link({ view: "" }),
+    ariaCurrent: isStatus ? null : "page",
+  });
+  Object.assign(byId("to-status"), {
+    href: link({ view: "status" }),
+    ariaCurrent: isStatus ? "page" : null,
+  });
   if (!typing && box.value !== state.text) box.value = state.text;
   document.body.ariaBusy = true;
   try {
@@ -92,7 +110,8 @@ function searchTyped() {
 function moveFocus(event) {
   const stops = [box, ...byId("hits").querySelectorAll("summary")];
   const [at, step] = [stops.indexOf(event.target), { ArrowDown: 1, ArrowUp: -1 }[event.key]];
-  const isShortcut = event.key === "/" && !event.target.matches("select, input:not([type=checkbox])");
+  const isShortcut =
+    event.key === "/" && !event.target.matches("select, input:not([type=checkbox])");
   const next = isShortcut ? box : at >= 0 && stops[at + step];
   if (!next || event.isComposing || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();

@@ -34,7 +34,10 @@ function isFacet(field, { buckets, sum_other_doc_count: others }) {
 
 async function chooseFacets(index, candidates, signal) {
   if (!candidates.length) return [];
-  const probes = candidates.map(({ name }, at) => [at, { terms: { field: name, size: PROBED_VALUES } }]);
+  const probes = candidates.map(({ name }, at) => [
+    at,
+    { terms: { field: name, size: PROBED_VALUES } },
+  ]);
   const body = { size: 0, track_total_hits: false, aggs: Object.fromEntries(probes) };
   const { aggregations } = await call([index, "_search"], { body, signal });
   return candidates.filter((field, at) => isFacet(field, aggregations[at])).slice(0, MAX_FACETS);
@@ -49,8 +52,20 @@ export async function readSchema(index, signal) {
   const others = fields.filter(({ source }) => ![title, place, ...prose].includes(source));
   const ofType = (pattern) => others.filter(({ type }) => pattern.test(type)).slice(0, MAX_FIELDS);
   const isMeaningful = ({ source }) => !IDENTIFIER.test(source);
-  const facets = await chooseFacets(index, ofType(/^(keyword|boolean)$/).filter(isMeaningful), signal);
+  const facets = await chooseFacets(
+    index,
+    ofType(/^(keyword|boolean)$/).filter(isMeaningful),
+    signal,
+  );
   const names = (list) => list.map(({ name }) => name);
   const orders = names(ofType(ORDERED).filter(isMeaningful));
-  return { index, title, prose, place, texts: names(ofType(/^text$/)), facets: names(facets), orders };
+  return {
+    index,
+    title,
+    prose,
+    place,
+    texts: names(ofType(/^text$/)),
+    facets: names(facets),
+    orders,
+  };
 }

@@ -28,7 +28,13 @@ function highlight({ title, prose, texts }) {
     ...(title ? [[title, { number_of_fragments: 0 }]] : []),
   ];
   const [pre_tags, post_tags] = MARKS.map((mark) => [mark]);
-  return { pre_tags, post_tags, fragment_size: 130, number_of_fragments: 2, fields: Object.fromEntries(fields) };
+  return {
+    pre_tags,
+    post_tags,
+    fragment_size: 130,
+    number_of_fragments: 2,
+    fields: Object.fromEntries(fields),
+  };
 }
 
 function request(schema, { filters, page, sort }, facetSize) {
@@ -58,7 +64,9 @@ export async function search(schema, state, facetSize, signal) {
   let [took, strictest] = [0, undefined];
   const timed = (reply) => ({ ...reply, took, elapsed: performance.now() - started });
   for (const { options, note } of readings) {
-    const query = text.trim() ? { search_box: { query: text, prefix: true, ...options } } : { match_all: {} };
+    const query = text.trim()
+      ? { search_box: { query: text, prefix: true, ...options } }
+      : { match_all: {} };
     const body = { query, ...request(schema, state, facetSize) };
     const reply = await call([schema.index, "_search"], { body, signal });
     took += reply.took;

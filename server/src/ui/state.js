@@ -4,7 +4,9 @@ const FILTER = "f.";
 
 export function readState() {
   const params = new URLSearchParams(location.search);
-  const [view, index, text, sort] = ["view", "index", "q", "sort"].map((name) => params.get(name) ?? "");
+  const [view, index, text, sort] = ["view", "index", "q", "sort"].map(
+    (name) => params.get(name) ?? "",
+  );
   const names = [...params.keys()].filter((name) => name.startsWith(FILTER));
   const filters = new Map(names.map((name) => [name.slice(FILTER.length), params.getAll(name)]));
   const page = Math.max(1, Number.parseInt(params.get("page"), 10) || 1);
@@ -29,7 +31,10 @@ export const opening = (index) => ({ view: "", index, sort: "", filters: new Map
 export function toggling(field, value) {
   const { filters } = readState();
   const values = filters.get(field) ?? [];
-  filters.set(field, values.includes(value) ? values.filter((own) => own !== value) : [...values, value]);
+  filters.set(
+    field,
+    values.includes(value) ? values.filter((own) => own !== value) : [...values, value],
+  );
   return { filters, page: 1 };
 }
 

@@ -29,6 +29,17 @@ export const products = Array.from({ length: 420 }, (_, at) => {
 });
 
 export const markup = [
-  { id: "1", title: "<b>R&D</b> cat", body: "<img src=x onerror=alert(1)> <b>R&D</b> cat", tag: "<i>new</i>" },
-  { id: "a/b?c", title: "A dog", body: "No feline here.", tag: "<i>new</i>", url: "javascript:alert(1)" },
+  {
+    id: "1",
+    title: "<b>R&D</b> cat",
+    body: "<img src=x onerror=alert(1)> <b>R&D</b> cat",
+    tag: "<i>new</i>",
+  },
+  {
+    id: "a/b?c",
+    title: "A dog",
+    body: "No feline here.",
+    tag: "<i>new</i>",
+    url: "javascript:alert(1)",
+  },
 ];

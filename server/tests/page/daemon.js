@@ -16,8 +16,12 @@ const BINARIES = resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "debug"
 export async function startDaemon(indexes, environment = {}) {
   const data = mkdtempSync(join(tmpdir(), "nostos-page-"));
   for (const [name, source] of Object.entries(indexes)) {
-    const input = Array.isArray(source) ? source.map((one) => JSON.stringify(one)).join("\n") : undefined;
-    execFileSync(join(BINARIES, "idxtool"), ["build", join(data, name), input ? "-" : source], { input });
+    const input = Array.isArray(source)
+      ? source.map((one) => JSON.stringify(one)).join("\n")
+      : undefined;
+    execFileSync(join(BINARIES, "idxtool"), ["build", join(data, name), input ? "-" : source], {
+      input,
+    });
   }
   const flags = ["--data", data, "--listen", "127.0.0.1:0"];
   const child = spawn(join(BINARIES, "nostosd"), flags, { env: environment });
@@ -38,16 +42,26 @@ export async function startDaemon(indexes, environment = {}) {
 }
 
 export function startBrowser() {
-  const onPath = () => execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-  return chromium.launch({ executablePath: process.env.CHROMIUM ?? onPath(), args: ["--disable-quic"] });
+  const onPath = () =>
+    execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
+  return chromium.launch({
+    executablePath: process.env.CHROMIUM ?? onPath(),
+    args: ["--disable-quic"],
+  });
 }
 
 /** Opens a page. The test fails on an exception, a breach of the policy or a request to elsewhere. */
 export async function visit(test, browser, url, options = {}) {
   const [page, problems] = [await browser.newPage(options), []];
   page.on("pageerror", (error) => problems.push(error.message));
-  page.on("console", (line) => /Content Security|Trusted/.test(line.text()) && problems.push(line.text()));
-  page.on("request", (sent) => new URL(sent.url()).origin === new URL(url).origin || problems.push(sent.url()));
+  page.on(
+    "console",
+    (line) => /Content Security|Trusted/.test(line.text()) && problems.push(line.text()),
+  );
+  page.on(
+    "request",
+    (sent) => new URL(sent.url()).origin === new URL(url).origin || problems.push(sent.url()),
+  );
   test.after(async () => {
     await page.close();
     assert.deepEqual(problems, []);

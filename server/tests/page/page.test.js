@@ -18,7 +18,8 @@ after(() => Promise.all([browser?.close(), daemon?.stop()]));
 const open = (t, query, options) => visit(t, browser, `${daemon.url}/_ui?${query}`, options);
 const texts = (page, selector) => page.locator(selector).allTextContents();
 const results = (wanted) => `${products.filter(wanted).length} results`;
-const mentions = (word) => (product) => `${product.name} ${product.description}`.toLowerCase().includes(word);
+const mentions = (word) => (product) =>
+  `${product.name} ${product.description}`.toLowerCase().includes(word);
 
 /** The line above the results, once they answer `action`. */
 async function countAfter(page, action) {
@@ -34,9 +35,15 @@ test("typing finds unfinished and misspelt words, and says what that cost", asyn
   assert.deepEqual(new Set(await texts(page, "h2 mark")), new Set(["sextant"]));
   assert.match(await page.locator("#cost").textContent(), /ms on the server.* thread/);
   assert.equal(await type("ketlte"), `${results(mentions("kettle"))} with similar spellings`);
-  assert.equal(await type("red kettle"), results((own) => own.colour === "red" && mentions("kettle")(own)));
+  assert.equal(
+    await type("red kettle"),
+    results((own) => own.colour === "red" && mentions("kettle")(own)),
+  );
   assert.equal(await type("kettle qqqqq"), `${results(mentions("kettle"))} with some of the words`);
-  assert.equal(await type('"night watch" -storm'), results((own) => mentions("sweater")(own) && !mentions("storm")(own)));
+  assert.equal(
+    await type('"night watch" -storm'),
+    results((own) => mentions("sweater")(own) && !mentions("storm")(own)),
+  );
   assert.equal(await type('qqqqq "( \\'), "0 results");
 });
 
@@ -54,7 +61,10 @@ test("a facet's values widen, facets narrow, and the URL holds it all", async (t
   assert.equal(await countAfter(page, page.reload()), narrowed);
   assert.equal(await page.locator(":checked[type=checkbox]").count(), 3);
   assert.equal(await countAfter(page, page.goBack()), results(isBranded));
-  assert.equal(await countAfter(page, page.getByText("Clear all").click()), results(() => true));
+  assert.equal(
+    await countAfter(page, page.getByText("Clear all").click()),
+    results(() => true),
+  );
 });
 
 test("pages hold every hit once, in the chosen order", async (t) => {
@@ -63,11 +73,20 @@ test("pages hold every hit once, in the chosen order", async (t) => {
   const [prices, next] = [[], page.getByRole("link", { name: "Next" })];
   do prices.push(...(await texts(page, "dt:text-is('Price') + dd")).map(Number));
   while ((await next.count()) && (await countAfter(page, next.click())));
-  assert.deepEqual(prices, products.filter(mentions("kettle")).map(({ price }) => price).sort((a, b) => b - a));
+  assert.deepEqual(
+    prices,
+    products
+      .filter(mentions("kettle"))
+      .map(({ price }) => price)
+      .sort((a, b) => b - a),
+  );
 });
 
 test("markup in documents and in the URL stays text", async (t) => {
-  const page = await open(t, `index=markup&q=cat&f.tag.keyword=${encodeURIComponent("<i>new</i>")}`);
+  const page = await open(
+    t,
+    `index=markup&q=cat&f.tag.keyword=${encodeURIComponent("<i>new</i>")}`,
+  );
   assert.deepEqual(await texts(page, "#hits h2"), ["<b>R&D</b> cat"]);
   assert.deepEqual(await texts(page, ".snippet"), [markup[0].body]);
   assert.deepEqual(await texts(page, "mark"), ["cat", "cat"]);
@@ -79,7 +98,9 @@ test("markup in documents and in the URL stays text", async (t) => {
 
 test("a documentation site gets titles, paths and snippets, and no facets", async (t) => {
   const page = await open(t, "index=manual&q=storage+flush");
-  const hit = page.locator("#hits li", { has: page.getByRole("heading", { name: "Storage", exact: true }) });
+  const hit = page.locator("#hits li", {
+    has: page.getByRole("heading", { name: "Storage", exact: true }),
+  });
   assert.deepEqual(await texts(hit, ".place"), ["storage.md"]);
   assert.ok((await texts(hit, ".snippet mark")).length > 0);
   assert.deepEqual(await texts(page, "legend"), []);
@@ -102,7 +123,10 @@ test("on a phone nothing overflows, and the facets fold", async (t) => {
   assert.ok(await page.locator("#facets").isHidden());
   await page.getByRole("button", { name: "Filters" }).tap();
   const found = await countAfter(page, page.getByRole("checkbox", { name: "Galley" }).tap());
-  assert.equal(found, results(({ category }) => category === "Galley"));
+  assert.equal(
+    found,
+    results(({ category }) => category === "Galley"),
+  );
   assert.ok((await width()) <= 340);
   await countAfter(page, page.getByRole("link", { name: "Status" }).tap());
   assert.ok((await width()) <= 340);
@@ -112,15 +136,23 @@ test("the status lists indexes and nodes, and leads to a search", async (t) => {
   const page = await open(t, "view=status");
   assert.match(await page.getByRole("row", { name: "products" }).innerText(), /green\s+420\s/);
   assert.match(await page.getByRole("row", { name: "nostosd" }).innerText(), /leader/);
-  assert.equal(await countAfter(page, page.getByRole("link", { name: "markup" }).click()), "2 results");
+  assert.equal(
+    await countAfter(page, page.getByRole("link", { name: "markup" }).click()),
+    "2 results",
+  );
 });
 
 test("a daemon that wants a key gets a prompt, and a search key is enough", async (t) => {
   const locked = await startDaemon({ markup, products }, { NOSTOS_REQUIRE_KEYS: "true" });
   t.after(locked.stop);
-  const headers = { authorization: `ApiKey ${await locked.adminKey()}`, "content-type": "application/json" };
+  const headers = {
+    authorization: `ApiKey ${await locked.adminKey()}`,
+    "content-type": "application/json",
+  };
   const body = JSON.stringify({ name: "page", role: "search", indexes: ["products"] });
-  const { encoded } = await (await fetch(`${locked.url}/_security/api_key`, { method: "POST", headers, body })).json();
+  const { encoded } = await (
+    await fetch(`${locked.url}/_security/api_key`, { method: "POST", headers, body })
+  ).json();
   const page = await visit(t, browser, `${locked.url}/_ui`);
   const enter = (key) => countAfter(page, page.keyboard.type(`${key}\n`));
   await enter("wrong");
@@ -133,5 +165,7 @@ test("a daemon that wants a key gets a prompt, and a search key is enough", asyn
 test("without an index it says how to make one", async (t) => {
   const empty = await startDaemon({});
   t.after(empty.stop);
-  assert.ok(await (await visit(t, browser, `${empty.url}/_ui/`)).getByText("idxtool build").isVisible());
+  assert.ok(
+    await (await visit(t, browser, `${empty.url}/_ui/`)).getByText("idxtool build").isVisible(),
+  );
 });
