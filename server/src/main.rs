@@ -6,7 +6,7 @@ use clap::Parser;
 use nostos_server::LogFormat;
 
 #[global_allocator]
-static ALLOCATOR: nostos_allocator::Allocator = nostos_allocator::Allocator::new();
+static ALLOCATOR: nostos_allocator::Allocator = nostos_allocator::frugal();
 
 fn main() -> ExitCode {
     let config = nostos_server::Config::parse();

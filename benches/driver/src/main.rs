@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use nostos_engine::disk::SystemDisk;
 
 #[global_allocator]
-static ALLOCATOR: nostos_allocator::Allocator = nostos_allocator::Allocator::new();
+static ALLOCATOR: nostos_allocator::Allocator = nostos_allocator::reusing();
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 

@@ -2,7 +2,7 @@
 //!
 //! snmalloc rounds a large block up to a power of two and keeps it resident once it is freed, so
 //! the buffers of a long load would hold several times the live heap. A map grows without a copy,
-//! and returns to the system. A few freed ones are kept, to spare the next their page faults.
+//! and returns to the system. Some freed ones are kept, to spare the next their page faults.
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout};
@@ -16,15 +16,14 @@ use snmalloc_rs::SnMalloc;
 
 /// Blocks of this size are maps. At 1 MiB, the benchmark `churn` held half as much again.
 const MAP_BYTES: usize = 256 << 10;
-/// The most that is kept in freed maps.
-const SPARE_BYTES: usize = 8 << 20;
 /// Every system's pages are aligned to this.
 const PAGE_BYTES: usize = 4096;
 
 /// Takes small blocks from snmalloc, and maps large ones.
 pub struct Allocator {
     /// Freed maps. An empty place has no length.
-    spares: Mutex<[Map; 16]>,
+    spares: Mutex<[Map; 128]>,
+    spare_bytes: usize,
 }
 
 /// Anonymous memory that nothing else refers to.
@@ -71,10 +70,9 @@ fn is_mapped(layout: Layout) -> bool {
 }
 
 impl Allocator {
-    /// An allocator that holds nothing yet.
-    #[expect(clippy::new_without_default, reason = "it is only ever made for a static")]
-    pub const fn new() -> Self {
-        Self { spares: Mutex::new([Map::NONE; 16]) }
+    /// An allocator that keeps up to `spare_bytes` of freed maps.
+    pub(crate) const fn keeping(spare_bytes: usize) -> Self {
+        Self { spares: Mutex::new([Map::NONE; _]), spare_bytes }
     }
 
     /// The spare that is nearest in size, resized.
@@ -91,7 +89,7 @@ impl Allocator {
 
     fn keep(&self, mut map: Map) {
         if let Ok(mut spares) = self.spares.lock()
-            && spares.iter().map(|spare| spare.len).sum::<usize>() + map.len <= SPARE_BYTES
+            && spares.iter().map(|spare| spare.len).sum::<usize>() + map.len <= self.spare_bytes
             && let Some(place) = spares.iter_mut().find(|spare| spare.len == 0)
         {
             std::mem::swap(place, &mut map);
@@ -158,7 +156,7 @@ mod tests {
 
     #[test]
     fn blocks_keep_their_bytes_as_they_grow_and_shrink_and_few_are_kept() {
-        let (allocator, mut rng) = (Allocator::new(), fastrand::Rng::with_seed(1));
+        let (allocator, mut rng) = (Allocator::keeping(8 << 20), fastrand::Rng::with_seed(1));
         let mut layout =
             || Layout::from_size_align(rng.usize(1..1024) << rng.u32(..13), 8).unwrap();
         let holds = |start: *mut u8, len, byte| {
@@ -186,6 +184,6 @@ mod tests {
             }
         }
         let kept: usize = allocator.spares.lock().unwrap().iter().map(|map| map.len).sum();
-        assert!((1..=SPARE_BYTES).contains(&kept));
+        assert!((1..=8 << 20).contains(&kept));
     }
 }

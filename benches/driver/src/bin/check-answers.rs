@@ -9,7 +9,7 @@ use nostos_engine::{Document, InstructionSet, Query, Snapshot};
 use nostos_oracle::Oracle;
 
 #[global_allocator]
-static ALLOCATOR: nostos_allocator::Allocator = nostos_allocator::Allocator::new();
+static ALLOCATOR: nostos_allocator::Allocator = nostos_allocator::reusing();
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 

@@ -10,7 +10,7 @@ use nostos_engine::{Document, Executor, Phase, Profile, Query, SearchOptions, Sn
 use serde_json::json;
 
 #[global_allocator]
-static ALLOCATOR: nostos_allocator::Allocator = nostos_allocator::Allocator::new();
+static ALLOCATOR: nostos_allocator::Allocator = nostos_allocator::reusing();
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
