@@ -88,6 +88,10 @@ impl Oracle {
             );
             field.tokens.resize(doc + 1, Vec::new());
             options.analyzer.analyze(text, &mut tokens);
+            if tokens.is_empty() && self.mapping.marks_wordless_values(name) {
+                let mark = nostos_engine::Value::Number(0_i64.into());
+                self.values[doc].entry(name.to_owned()).or_default().push(mark);
+            }
             field.tokens[doc].reserve_exact(tokens.len());
             for (position, term) in tokens.iter() {
                 field.add(doc, *base + position, term, options.kind == FieldKind::Keyword);

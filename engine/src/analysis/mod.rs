@@ -90,6 +90,15 @@ impl Analyzer {
         }
     }
 
+    /// Whether its tokenizer tells words and numbers from other text.
+    pub fn finds_words(&self) -> bool {
+        use chain::Tokenizer::{Folding, Standard};
+        match self {
+            Self::Chain(chain) => matches!(chain.tokenizer, Folding | Standard),
+            plain => matches!(plain, Self::Folding | Self::Standard),
+        }
+    }
+
     /// Replaces the contents of `tokens` with the tokens of `text`.
     ///
     /// ```

@@ -107,7 +107,12 @@ impl Inverter {
         self.attributes.push([stamp.sequence, stamp.version, slot]);
         // A template may since have declared a field where this has an object without values.
         _ = mapping.index(document, |name, indexed| match indexed {
-            Indexed::Words(field, text) => self.add_words(doc, name, field, text),
+            Indexed::Words(field, text) => {
+                self.add_words(doc, name, field, text);
+                if self.tokens.is_empty() && mapping.marks_wordless_values(name) {
+                    self.add_number(name, Numbered::new(0_i64.into(), doc));
+                }
+            }
             Indexed::Number(number) => self.add_number(name, Numbered::new(number, doc)),
             Indexed::Unmapped(_) => {}
         });

@@ -117,6 +117,14 @@ impl Mapping {
         self.fields.get(name).map(|mapped| &mapped.field)
     }
 
+    /// Whether a value of this field that has no words is stored as the number 0, so that it still
+    /// exists. A dynamic field may come to hold real numbers, and has its keywords for that.
+    pub fn marks_wordless_values(&self, name: &str) -> bool {
+        let marks =
+            |own: &Mapped| own.field.kind == FieldKind::Text && own.origin != Origin::Dynamic;
+        self.fields.get(name).is_some_and(marks)
+    }
+
     /// The mapping's own copy of a field's name.
     pub fn field_name(&self, name: &str) -> Option<&str> {
         self.fields.get_key_value(name).map(|(name, _)| name.as_str())

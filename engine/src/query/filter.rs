@@ -90,14 +90,10 @@ impl Mapping {
 }
 
 impl Query {
-    /// Elasticsearch's `term`: the documents that hold `value`, which is not analyzed. A term is
-    /// scored by BM25, and any other value scores 1.
+    /// Elasticsearch's `term`: the documents that hold `value`, which is not analyzed. As in
+    /// OpenSearch 3, a word or a boolean is scored by BM25, and any other value scores 1.
     pub fn value(mapping: &Mapping, field: &str, value: &str) -> Result<Self> {
-        let term = Self::term(field, value);
-        match mapping.field(field).and_then(|field| field.numbers) {
-            None => Ok(term),
-            Some(_) => Self::or_numbers(mapping, field, term, equal_to(mapping, field, &[value])),
-        }
+        Self::words_or_value(mapping, field, Self::term(field, value), value)
     }
 
     /// Elasticsearch's `terms`: the documents that hold one of `values`, each with the score 1.
@@ -162,6 +158,7 @@ impl Query {
     pub fn is_constant(&self) -> bool {
         match self {
             Self::All | Self::Filter(_) | Self::Pattern { .. } | Self::Constant(_) => true,
+            Self::Flag { .. } => true,
             Self::Boost { query, .. } => query.is_constant(),
             Self::Bool(Bool { must, should, .. }) => {
                 should.is_empty() && must.iter().all(Self::is_constant)

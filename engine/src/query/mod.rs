@@ -44,6 +44,13 @@ pub enum Query {
     },
     /// A set of documents, each with the score 1.
     Filter(Box<Filter>),
+    /// The documents that hold a boolean, scored by BM25 as if it were a keyword.
+    Flag {
+        /// The field's name.
+        field: String,
+        /// The boolean.
+        value: bool,
+    },
     /// The matches of a query, each with the score 1.
     Constant(Box<Query>),
     /// Terms that are scored as one: as common as the commonest, and as frequent as all together.

@@ -2,7 +2,7 @@
 
 use super::filter::equal_to;
 use super::{Pattern, Query};
-use crate::Mapping;
+use crate::{DateReading, FieldKind, Mapping};
 
 /// A phrase whose words may have alternatives, or be some way from their places.
 #[derive(Clone, Debug, PartialEq)]
@@ -103,7 +103,7 @@ impl Query {
     }
 
     /// `words` if the field has terms, the value that `text` stands for if it has numbers, dates or
-    /// booleans, and either if it has both.
+    /// booleans, and either if it has both. One keyword scores 1.
     ///
     /// # Errors
     ///
@@ -114,7 +114,19 @@ impl Query {
         words: Self,
         text: &str,
     ) -> crate::Result<Self> {
-        Self::or_numbers(mapping, field, words, equal_to(mapping, field, &[text]))
+        match mapping.field(field).map(|field| (field.kind, field.numbers)) {
+            Some((FieldKind::Keyword, _)) if matches!(words, Self::Term { .. }) => {
+                Ok(words.constant())
+            }
+            Some((FieldKind::Boolean, _)) => {
+                let number = mapping.number(field, text, &DateReading::default(), false)?;
+                Ok(Self::Flag { field: field.to_owned(), value: number.as_f64() != 0.0 })
+            }
+            Some((_, Some(_))) => {
+                Self::or_numbers(mapping, field, words, equal_to(mapping, field, &[text]))
+            }
+            _ => Ok(words),
+        }
     }
 
     /// The simplest query that does what a [`Query::DisMax`] of these does.

@@ -3,22 +3,26 @@
 //! Only terms of live documents count, so every layout of them gives the same query.
 
 use std::collections::BTreeSet;
+use std::ops::Bound::Included;
 use std::ops::ControlFlow;
 
 use super::sets::Source;
-use crate::bm25::idf;
+use crate::bm25::{Saturation, idf};
 use crate::kernels::SetAlgebra;
 use crate::query::Levenshtein;
 use crate::segment::TermEntry;
 use crate::snapshot::{FieldView, Part};
-use crate::{Blended, Error, Fuzzy, Near, Pattern, Query, Result, Snapshot};
+use crate::{
+    Blended, Bool, Error, Filter, Fuzzy, Near, Number, Pattern, Query, Result, SearchOptions,
+    Snapshot, Total,
+};
 
 impl Snapshot {
-    /// `query` without fuzzy or blended terms, and without phrases that end in a prefix.
+    /// `query` without flags, fuzzy or blended terms, and phrases that end in a prefix.
     #[inline(never)]
     pub(super) fn expand(&self, query: &Query, sets: &mut SetAlgebra) -> Result<Query> {
         let mut query = query.clone();
-        Expander { snapshot: self, sets, patterns: 0, terms: 0 }.visit(&mut query)?;
+        Expander { snapshot: self, sets, patterns: 0, terms: 0 }.visit(&mut query, true)?;
         Ok(query)
     }
 
@@ -61,12 +65,22 @@ struct Expander<'a> {
 }
 
 impl Expander<'_> {
-    fn visit(&mut self, query: &mut Query) -> Result<()> {
+    fn visit(&mut self, query: &mut Query, is_scored: bool) -> Result<()> {
         *query = match query {
             Query::Fuzzy(fuzzy) => self.fuzzy(fuzzy)?,
             Query::Blended(blended) => self.blended(blended)?,
             Query::Near(near) if near.completions.is_some() => self.completed(near)?,
-            _ => return query.children_mut().try_for_each(|child| self.visit(child)),
+            Query::Flag { field, value } if is_scored => self.flag(field, *value)?,
+            Query::Flag { field, value } => holders(field, *value),
+            Query::Constant(query) => return self.visit(query, false),
+            Query::Bool(Bool { must, should, filter, must_not, .. }) => {
+                must.iter_mut().chain(should).try_for_each(|child| self.visit(child, is_scored))?;
+                return filter
+                    .iter_mut()
+                    .chain(must_not)
+                    .try_for_each(|child| self.visit(child, false));
+            }
+            _ => return query.children_mut().try_for_each(|child| self.visit(child, is_scored)),
         };
         crate::checkpoint()?;
         self.terms += query.size();
@@ -78,6 +92,20 @@ impl Expander<'_> {
             ))),
             _ => Ok(()),
         }
+    }
+
+    /// A column keeps no statistics, so they are counted.
+    fn flag(&self, name: &str, value: bool) -> Result<Query> {
+        let Some(field) = self.snapshot.mapping().field(name) else { return Ok(Query::Nothing) };
+        let options = SearchOptions { threads: Some(1), ..SearchOptions::top(0).counted() };
+        let count = |query: Query| -> Result<u64> {
+            let total = self.snapshot.search(&query, &options)?.total;
+            Ok(total.map_or(0, |(Total::Exactly(count) | Total::MoreThan(count))| count))
+        };
+        let (same, others) = (count(holders(name, value))?, count(holders(name, !value))?);
+        let docs = count(Filter::Exists(vec![name.to_owned()]).into())?;
+        let saturation = Saturation::new(field.k1, field.b, same + others, docs);
+        Ok(holders(name, value).boosted(idf(same, docs) / (1.0 + saturation.at(1))))
     }
 
     fn fuzzy(&mut self, Fuzzy { field: name, term: word, fuzziness }: &Fuzzy) -> Result<Query> {
@@ -185,6 +213,11 @@ impl Expander<'_> {
         };
         Ok(entry.docs.saturating_sub(deleted).into())
     }
+}
+
+fn holders(field: &str, value: bool) -> Query {
+    let bound = Included(Number::from(i64::from(value)));
+    Filter::Numbers { field: field.to_owned(), ranges: vec![(bound, bound)] }.into()
 }
 
 /// The boost that scores a term of `docs` documents as if it had `blended`.

@@ -85,7 +85,7 @@ impl<'a> Plan<'a> {
     /// The number of matches, if the statistics tell it.
     pub fn known_count(&self) -> Option<u64> {
         match (&self.root.required[..], self.root.minimum, &self.root.excluded[..]) {
-            ([Node::Term(term)], 0, []) => Some(term.list.docs),
+            ([Node::Term(term)] | [Node::Term(term), Node::All(_)], 0, []) => Some(term.list.docs),
             ([Node::All(_)], 0, []) => Some(self.snapshot.len()),
             _ => None,
         }
@@ -166,7 +166,7 @@ impl<'a> Census<'a> {
                 self.expands |= near.completions.is_some();
                 near.slots.iter().for_each(|(_, terms)| self.add_words(&near.field, terms));
             }
-            Query::Fuzzy(_) | Query::Blended(_) => {
+            Query::Fuzzy(_) | Query::Blended(_) | Query::Flag { .. } => {
                 (self.terms, self.expands) = (self.terms + query.size(), true)
             }
             Query::Pattern { .. } if self.sources.len() >= Query::MAX_PATTERNS => {
@@ -229,6 +229,7 @@ impl<'a> Compiler<'a, '_> {
             Query::All => Some(self.all(boost)),
             Query::Nothing => None,
             Query::Filter(_) | Query::Pattern { .. } => self.set(boost),
+            Query::Constant(query) if boost == 0.0 => self.node(query, 0.0),
             Query::Constant(query) => {
                 let (inner, mut group) = (self.node(query, 0.0), Group::default());
                 group.require(self.all(boost));
@@ -250,7 +251,9 @@ impl<'a> Compiler<'a, '_> {
                 let idf = near.idfs().map(f64::from).sum::<f64>() as f32;
                 Some(self.weighed(near, boost * idf))
             }
-            Query::Fuzzy(_) | Query::Blended(_) => unreachable!("the query is expanded"),
+            Query::Fuzzy(_) | Query::Blended(_) | Query::Flag { .. } => {
+                unreachable!("the query is expanded")
+            }
             Query::DisMax { queries, tie_breaker } => self.best(queries, tie_breaker.abs(), boost),
             Query::Bool(clauses) => self.group(clauses, boost),
             Query::Boost { query, boost: factor } => self.node(query, boost * factor.abs()),

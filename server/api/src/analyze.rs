@@ -56,6 +56,7 @@ pub fn analyze(mapping: &Mapping, params: &Params, body: &[u8]) -> Result<Reply>
             start_offset: units[own.start_offset],
             end_offset: units[own.end_offset],
             position: position + own.position,
+            kind: if analyzer.finds_words() || own.kind == "SYNONYM" { own.kind } else { "word" },
             ..own
         }));
         (position, offset) = (position + positions + TEXT_GAP, units[text.len()] + 1);

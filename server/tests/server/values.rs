@@ -239,3 +239,48 @@ fn options_and_templates_decide_what_is_indexed() {
         assert_eq!(shown["properties"][name], *definition);
     }
 }
+
+#[test]
+fn a_keyword_scores_one_and_a_boolean_by_its_rarity_among_live_documents() {
+    let sources =
+        [r#"{"k": "x", "b": true}"#, r#"{"b": false}"#, r#"{"b": false}"#, r#"{"b": true}"#];
+    let (daemon, _data) = shop(json!({}), &sources);
+    daemon.json(200, "DELETE /shop/_doc/d?refresh", "");
+    let bm25 = |holders: f64| (1.0 + (3.5 - holders) / (holders + 0.5)).ln() / 2.2;
+    for (query, expected) in [
+        (json!({"term": {"k.keyword": "x"}}), 1.0),
+        (json!({"match": {"k.keyword": {"query": "x", "boost": 2}}}), 2.0),
+        (json!({"term": {"b": true}}), bm25(1.0)),
+        (json!({"match": {"b": "false"}}), bm25(2.0)),
+        (json!({"bool": {"filter": [{"term": {"b": true}}, {"term": {"k.keyword": "x"}}]}}), 0.0),
+    ] {
+        let score =
+            search(&daemon, json!({ "query": query }))["hits"]["hits"][0]["_score"].as_f64();
+        assert!((score.unwrap() - expected).abs() < 1e-6, "{query} scores {score:?}");
+    }
+}
+
+#[test]
+fn a_text_without_words_exists() {
+    let sources = [r#"{"t": "the"}"#, r#"{"t": ""}"#, r#"{"t": null}"#, r#"{"t": "cat"}"#, "{}"];
+    for text in [json!({"t": {"type": "text", "analyzer": "english"}}), json!({})] {
+        let (daemon, _data) = shop(json!({ "properties": text }), &sources);
+        for step in ["POST /shop/_forcemerge", "POST /shop/_verify"] {
+            assert_eq!(ids(&daemon, json!({"exists": {"field": "t"}})), "a b d");
+            daemon.json(200, step, "");
+        }
+    }
+}
+
+#[test]
+fn the_maximum_score_is_that_of_all_matches_or_is_not_given() {
+    let (daemon, _data) = shop(json!({}), &LAMPS);
+    let max = |rest: &str| {
+        let line = format!("GET /shop/_search?q=name:lamp&size=1{rest}");
+        daemon.json(200, &line, "")["hits"]["max_score"].as_f64()
+    };
+    assert!(max("").is_some());
+    assert_eq!(max("&sort=price:desc&track_scores"), max(""));
+    assert_eq!(max("&sort=_score,price"), max(""));
+    assert_eq!(max("&sort=price:desc,_score"), None);
+}

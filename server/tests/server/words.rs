@@ -151,5 +151,9 @@ fn analyze_shows_tokens_with_their_places() {
         tokens("/shop", json!({"analyzer": "asking", "text": "NY x"})),
         "new@0:0-2 ny@0:0-2 york@1:0-2 x@2:3-4"
     );
+    for (analyzer, kind) in [("english", "<NUM>"), ("whitespace", "word")] {
+        let body = json!({"analyzer": analyzer, "text": "7"}).to_string();
+        assert_eq!(daemon.json(200, "POST /_analyze", &body)["tokens"][0]["type"], kind);
+    }
     daemon.json(400, "POST /_analyze", r#"{"analyzer": "asking", "text": "x"}"#);
 }

@@ -154,8 +154,8 @@ impl Compiler<'_> {
     ) -> Result<Option<Query>> {
         let minimum = |terms| wording.minimum.of(terms);
         let words = self.matcher(wording, kind, &minimum).query(field, text)?;
-        if self.mapping.field(field).is_none_or(|field| field.numbers.is_none()) {
-            return Ok(words);
+        if words.is_none() && self.mapping.field(field).is_none_or(|own| own.numbers.is_none()) {
+            return Ok(None);
         }
         match Query::words_or_value(self.mapping, field, words.unwrap_or(Query::Nothing), text) {
             Err(_) if wording.lenient => Ok(Some(Query::Nothing)),

@@ -31,7 +31,7 @@ impl Page {
         index: &str,
         snapshot: &Snapshot,
         query: &Query,
-        Found { answer, values, .. }: &Found,
+        Found { answer, values, max_score, .. }: &Found,
         reply: &mut Reply,
     ) -> Result<()> {
         let hits = answer.hits.get(self.from..).unwrap_or_default();
@@ -44,8 +44,7 @@ impl Page {
         };
         reply.body.reserve(hits.len() * HIT_BYTES);
         self.write_total(answer.total, reply.raw("{"));
-        let scores = answer.hits.iter().map(|hit| hit.score);
-        reply.comma().raw(r#""max_score":"#).value(&scores.reduce(f32::max));
+        reply.comma().raw(r#""max_score":"#).value(max_score);
         reply.raw(r#","hits":["#);
         for (hit, place) in hits.iter().zip(self.from..) {
             self.write_hit(index, snapshot, hit, marker.as_mut(), reply.comma())?;

@@ -69,6 +69,7 @@ pub struct Found {
     pub answer: Answer,
     /// With a selection, each hit's sort values.
     pub values: Vec<Vec<Option<Value>>>,
+    max_score: Option<f32>,
     aggregated: Vec<Aggregated>,
 }
 
@@ -175,7 +176,22 @@ impl Search {
         let min_score = self.selection.as_ref().and_then(|selection| selection.min_score);
         let aggregated =
             self.aggregations.as_ref().map(|all| all.run(snapshot, min_score, &self.options));
-        Ok(Found { answer, values, aggregated: aggregated.transpose()?.unwrap_or_default() })
+        let aggregated = aggregated.transpose()?.unwrap_or_default();
+        Ok(Found { max_score: self.max_score(snapshot, &answer)?, answer, values, aggregated })
+    }
+
+    /// In another order than by score, the best match need not be among the hits.
+    fn max_score(&self, snapshot: &Snapshot, answer: &Answer) -> Result<Option<f32>> {
+        let best = |answer: &Answer| answer.hits.first().map(|hit| hit.score);
+        Ok(match (&self.form, &self.selection) {
+            (Form::Hits(page), _) if page.order.starts_with_best() => best(answer),
+            (_, Some(selection)) if selection.track_scores && !answer.hits.is_empty() => {
+                let mut options = self.options;
+                (options.limit, options.count_up_to) = (1, None);
+                best(&snapshot.search(&self.query, &options)?)
+            }
+            _ => None,
+        })
     }
 
     /// Writes the reply, given the engine's answer.

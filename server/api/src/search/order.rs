@@ -87,6 +87,11 @@ impl Order {
         self.0.is_empty()
     }
 
+    /// Whether the first hit has the best score.
+    pub fn starts_with_best(&self) -> bool {
+        self.0.first().is_none_or(|key| key.sort == Sort::new(SortBy::Score))
+    }
+
     fn read_values(&self, after: &Json) -> Result<Vec<Option<Value>>> {
         let values = after.items()?;
         if values.len() != self.0.len() || values.is_empty() {
