@@ -8,7 +8,17 @@ import argparse
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from suite import beyond_memory, building, files, latency, parallelism, searching, values, writing
+from suite import (
+    beyond_memory,
+    building,
+    differential,
+    files,
+    latency,
+    parallelism,
+    searching,
+    values,
+    writing,
+)
 from suite.process import run
 from suite.work import BENCHES, MIX_DOCUMENTS, PEERS, Work
 
@@ -30,6 +40,7 @@ PARTS: dict[str, Callable[[Work], None]] = {
     "pages": files.pages_part,
     "memory": files.memory_part,
     "relevance": files.relevance_part,
+    "differential": differential.differential_part,
     "values": values.values_part,
     "bulk": writing.bulk_part,
     "writers": writing.writers_part,
@@ -54,7 +65,7 @@ def some_of(known: Iterable[str]) -> Callable[[str], list[str]]:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__,
-        epilog="parts:\n" + "\n".join(f"  {name:11}{part.__doc__}" for name, part in PARTS.items()),
+        epilog="parts:\n" + "\n".join(f"  {name:13}{part.__doc__}" for name, part in PARTS.items()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
