@@ -34,8 +34,11 @@ class Server:
         return 1024 * int(re.findall(rf"{measure}:\s*(\d+)", status)[0])
 
     def expect_count(self, index: str, expected: int) -> None:
-        self.connection.call("POST", f"/{index}/_refresh")
-        if (found := self.connection.call("GET", f"/{index}/_count")["count"]) != expected:
+        # The first connection may have been silent for longer than a server need wait.
+        with Connection(self.port) as connection:
+            connection.call("POST", f"/{index}/_refresh")
+            found = connection.call("GET", f"/{index}/_count")["count"]
+        if found != expected:
             sys.exit(f"{index} has {found} documents, not {expected}")
 
 
