@@ -24,6 +24,6 @@ mod sync;
 pub use build::build;
 pub use convert::convert;
 pub use error::{Error, Result};
-pub use input::{DateOrder, Decimal, Format, Reading};
+pub use input::{DateOrder, Decimal, Format, Quotes, Reading};
 pub use load::{Observer, Options, Progress, Reject, Summary};
 pub use location::Location;

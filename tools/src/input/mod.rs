@@ -32,7 +32,7 @@ use block::{Cutter, Shape};
 use identity::Identifier;
 use listing::Entry;
 pub(crate) use reading::encoding;
-pub use reading::{DateOrder, Decimal, Format, Reading};
+pub use reading::{DateOrder, Decimal, Format, Quotes, Reading};
 use source::Meter;
 pub(crate) use trec::find_tag;
 

@@ -20,6 +20,9 @@ pub struct Reading {
     /// What separates the cells of a table: one character, or "tab"
     #[arg(long, value_name = "CHAR", value_parser = delimiter)]
     pub delimiter: Option<u8>,
+    /// What a quote at the start of a table's cell means
+    #[arg(long, value_name = "MEANING")]
+    pub quotes: Option<Quotes>,
     /// The line that a table's header is on
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     pub header_line: Option<u64>,
@@ -56,6 +59,15 @@ pub enum Format {
     Text,
     /// TREC documents.
     Trec,
+}
+
+/// What a quote at the start of a cell means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Quotes {
+    /// It encloses the cell, which may then have delimiters and line ends.
+    Enclose,
+    /// It is text, and each line is a row.
+    Text,
 }
 
 /// What sets off a number's fraction.

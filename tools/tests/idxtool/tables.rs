@@ -74,6 +74,14 @@ fn lines_above_the_header_are_left_out_with_a_note() {
 }
 
 #[test]
+fn a_header_that_may_be_a_title_gets_a_note() {
+    for table in ["Sales, March\n\nw,v\nBob,Paris\n", "Sales\n\nv\nParis\n"] {
+        assert!(convert(0, table, &[]).1.contains("if it is a title, give --header-line 3"));
+        assert_eq!(column(table, &["--header-line", "3"]), json!(["Paris"]));
+    }
+}
+
+#[test]
 fn what_is_ambiguous_names_the_flag_that_settles_it() {
     for (table, flags, value) in [
         (&b"id,v\na,01/02/2024\n"[..], ["--dates", "dmy"], json!("2024-02-01")),
@@ -83,6 +91,8 @@ fn what_is_ambiguous_names_the_flag_that_settles_it() {
         (b"id;v\na;1,234\n", ["--decimal", "comma"], json!(1.234)),
         (b"id,v\na,\"1,234\"\n", ["--decimal", "point"], json!(1234)),
         (b"id,v\na,caf\xe9\n", ["--encoding", "windows-1252"], json!("café")),
+        (b"id\tv\na\t\"x\nb\t12\"\n", ["--quotes", "text"], json!("\"x")),
+        (b"id\tv\na\t\"x\nb\t12\"\n", ["--quotes", "enclose"], json!("x\nb\t12")),
         (b"0\tsea\n1\tsky\n", ["--columns", "id,v"], json!("sea")),
         (b"x,,y\nid,v,w\na,b,c\n", ["--header-line", "2"], json!("b")),
     ] {

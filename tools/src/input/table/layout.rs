@@ -8,6 +8,7 @@ use nostos_engine::Mapping;
 
 use super::number::is_plain_number;
 use super::rows::{Row, Rows, cells};
+use crate::input::reading::Quotes;
 use crate::input::source::Source;
 use crate::input::window::Window;
 use crate::input::{Format, Reading};
@@ -40,14 +41,19 @@ impl Read for Unread {
     }
 }
 
-/// The good rows of `head`, which is all of a table or its start, and the number of the others.
-pub(super) fn sample(head: &[u8], is_all: bool, delimiter: u8) -> (Vec<SampleRow>, usize) {
+/// The good rows of `head`, which is all of a table or its start, and the faults of the others.
+pub(super) fn sample(
+    head: &[u8],
+    is_all: bool,
+    delimiter: u8,
+    quotes: Option<Quotes>,
+) -> (Vec<SampleRow>, Vec<&'static str>) {
     let source: Source = if is_all { Box::new(head) } else { Box::new(head.chain(Unread)) };
-    let (mut window, mut rows) = (Window::new(source), Rows::new(delimiter));
-    let (mut sample, mut row, mut bad) = (Vec::new(), Vec::new(), 0);
+    let (mut window, mut rows) = (Window::new(source), Rows::new(delimiter, quotes));
+    let (mut sample, mut row, mut bad) = (Vec::new(), Vec::new(), Vec::new());
     while let Ok(Some((line, outcome))) = rows.next(&mut window, &mut row) {
-        if matches!(outcome, Row::StrayQuote) {
-            bad += 1;
+        if let Row::Bad(problem) = outcome {
+            bad.push(problem);
         } else if cells(&row).any(|cell| !cell.is_empty()) {
             let is_utf8 = cells(&row).all(|cell| str::from_utf8(cell).is_ok());
             let cells = cells(&row).map(|cell| String::from_utf8_lossy(cell).trim().to_owned());
@@ -66,7 +72,7 @@ fn usual_width(rows: &[SampleRow]) -> (usize, usize) {
 }
 
 /// The delimiter that leaves the fewest rows with an unusual number of cells.
-pub(super) fn delimiter(head: &[u8], format: Format) -> u8 {
+pub(super) fn delimiter(head: &[u8], format: Format, quotes: Option<Quotes>) -> u8 {
     if let [b's', b'e', b'p', b'=', stated, b'\r' | b'\n', ..] = head {
         return *stated;
     }
@@ -74,12 +80,12 @@ pub(super) fn delimiter(head: &[u8], format: Format) -> u8 {
     let head = &head[..head.len().min(DELIMITER_SAMPLE_BYTES)];
     let named = if format == Format::Tsv { b'\t' } else { b',' };
     let score = |&delimiter: &u8| {
-        let (rows, bad) = sample(head, is_all, delimiter);
+        let (rows, bad) = sample(head, is_all, delimiter, quotes);
         // A row of one cell is a title, a fault, or the sign of another delimiter.
         let (single, wide): (Vec<_>, _) = rows.into_iter().partition(|row| row.cells.len() == 1);
         let (width, count) = usual_width(&wide);
         let is_table = wide.len() > single.len() || (delimiter == named && count > 0);
-        let odd = bad + single.len() + wide.len() - count;
+        let odd = bad.len() + single.len() + wide.len() - count;
         (is_table.then_some((Reverse(odd), delimiter == b'\t', width)), delimiter == named)
     };
     (*b"|;,\t").into_iter().max_by_key(score).unwrap_or(named)
@@ -146,6 +152,15 @@ fn find_header(rows: &[SampleRow]) -> io::Result<usize> {
             ),
         )),
     }
+}
+
+/// Whether an empty line sets `header` off from rows that have none between them, as after a title.
+pub(super) fn stands_apart(header: &SampleRow, data: &[SampleRow]) -> bool {
+    let has_gap = |row: &SampleRow, next: &SampleRow| {
+        let breaks = row.cells.iter().map(|cell| cell.matches('\n').count() as u64).sum::<u64>();
+        next.line > row.line + breaks + 1
+    };
+    matches!(data, [first, second, ..] if has_gap(header, first) && !has_gap(first, second))
 }
 
 fn distinct(names: Vec<String>, rows_before: usize) -> io::Result<(Vec<String>, usize)> {

@@ -22,9 +22,6 @@ use rows::{CELL_END, Row, Rows};
 /// How much of a table decides the kinds of its columns.
 const SAMPLE_BYTES: usize = 1 << 20;
 
-const STRAY_QUOTE: &str =
-    "a quote is not closed where its cell ends; within quotes, write a quote as \"\"";
-
 pub(super) struct Table<'a> {
     window: Window<'a>,
     rows: Rows,
@@ -47,15 +44,16 @@ impl<'a> Table<'a> {
         };
         let head = window.fill(SAMPLE_BYTES + 1)?;
         let (is_all, head) = (head.len() <= SAMPLE_BYTES, &head[..head.len().min(SAMPLE_BYTES)]);
+        let quotes = options.reading.quotes;
         let delimiter =
-            options.reading.delimiter.unwrap_or_else(|| layout::delimiter(head, format));
-        let (sample, bad_rows) = layout::sample(head, is_all, delimiter);
+            options.reading.delimiter.unwrap_or_else(|| layout::delimiter(head, format, quotes));
+        let (sample, faults) = layout::sample(head, is_all, delimiter, quotes);
         if sample.is_empty() {
             let problem = format!("no header ends within the first {SAMPLE_BYTES} bytes");
-            return match (bad_rows, is_all) {
-                (0, true) => Ok(None),
-                (0, false) => Err(io::Error::other(problem)),
-                _ => Err(io::Error::other(STRAY_QUOTE)),
+            return match (faults.first(), is_all) {
+                (None, true) => Ok(None),
+                (None, false) => Err(io::Error::other(problem)),
+                (Some(fault), _) => Err(io::Error::other(*fault)),
             };
         }
         let (names, rows_before) = layout::header(&sample, &options.reading)?;
@@ -67,10 +65,16 @@ impl<'a> Table<'a> {
                 "this is taken as the header, and the lines above are left out; see --header-line";
             note(header_line, text.into());
         }
+        if options.reading.header_line.is_none()
+            && above.last().is_some_and(|header| layout::stands_apart(header, data))
+        {
+            let advice = format!("if it is a title, give --header-line {}", data[0].line);
+            note(header_line, format!("this is taken as the header; {advice}"));
+        }
         let columns = Arc::new(Columns::new(&names, data, delimiter, options, &note)?);
         Ok(Some(Self {
             window,
-            rows: Rows::new(delimiter),
+            rows: Rows::new(delimiter, quotes),
             columns,
             header_line,
             header: Vec::new(),
@@ -87,8 +91,8 @@ impl Cutter for Table<'_> {
                 break;
             };
             let row = &block.bytes[start..];
-            if matches!(outcome, Row::StrayQuote) {
-                block.reject(line, STRAY_QUOTE.into());
+            if let Row::Bad(problem) = outcome {
+                block.reject(line, problem.into());
             } else if line == self.header_line {
                 self.header = block.bytes.split_off(start);
             } else if line < self.header_line

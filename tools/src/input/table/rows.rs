@@ -7,6 +7,7 @@ use std::io;
 
 use csv_core::{ReadRecordResult, ReaderBuilder};
 
+use crate::input::reading::Quotes;
 use crate::input::window::Window;
 
 /// What follows each cell of a row. No UTF-8 has this byte; a cell's own become [`STAND_IN`].
@@ -17,12 +18,18 @@ const STAND_IN: u8 = 0xfe;
 const REREAD_BYTES: usize = 16 << 20;
 const REREADS: usize = 8;
 
+const STRAY_QUOTE: &str =
+    "a quote is not closed where its cell ends; within quotes, write a quote as \"\"";
+
+const ROWS_IN_QUOTES: &str = "a quoted cell runs over lines that look like rows; \
+    give --quotes text if they are rows, or else --quotes enclose";
+
 /// What came of reading a row.
 pub(super) enum Row {
     /// Its cells were appended.
     Good,
-    /// Its first line has a stray quote, and was passed.
-    StrayQuote,
+    /// It was passed, for this reason.
+    Bad(&'static str),
 }
 
 enum Split {
@@ -35,14 +42,16 @@ enum Split {
 pub(super) struct Rows {
     parser: csv_core::Reader,
     delimiter: u8,
+    quotes: Option<Quotes>,
     cell: Vec<u8>,
     reread_budget: usize,
 }
 
 impl Rows {
-    pub fn new(delimiter: u8) -> Self {
-        let parser = ReaderBuilder::new().delimiter(delimiter).build();
-        Self { parser, delimiter, cell: Vec::new(), reread_budget: REREAD_BYTES }
+    pub fn new(delimiter: u8, quotes: Option<Quotes>) -> Self {
+        let quoting = quotes != Some(Quotes::Text);
+        let parser = ReaderBuilder::new().delimiter(delimiter).quoting(quoting).build();
+        Self { parser, delimiter, quotes, cell: Vec::new(), reread_budget: REREAD_BYTES }
     }
 
     /// Appends the next row to `cells`, and returns its line.
@@ -60,8 +69,13 @@ impl Rows {
             let scanned = match self.split(text, window.is_at_end, cells) {
                 Split::Whole(len) => {
                     self.reread_budget = self.reread_budget.saturating_add(REREADS * len);
+                    let mut row = Row::Good;
+                    if self.may_be_several_rows(&text[..len], &cells[start..]) {
+                        cells.truncate(start);
+                        row = Row::Bad(ROWS_IN_QUOTES);
+                    }
                     window.advance(len);
-                    return Ok(Some((line, Row::Good)));
+                    return Ok(Some((line, row)));
                 }
                 Split::Stray(scanned) => Some(scanned),
                 Split::Partial => None,
@@ -78,7 +92,7 @@ impl Rows {
                     io::Error::other(format!("up to line {line}, too many quotes are never closed"))
                 })?;
             // Many programs write tabs between cells, and give quotes no meaning.
-            let row = if self.delimiter == b'\t' { Row::Good } else { Row::StrayQuote };
+            let row = if self.delimiter == b'\t' { Row::Good } else { Row::Bad(STRAY_QUOTE) };
             if self.delimiter == b'\t' {
                 text[..len].split(|&byte| byte == b'\t').for_each(|cell| push_cell(cell, cells));
             }
@@ -86,6 +100,17 @@ impl Rows {
             return Ok(Some((line, row)));
         }
         Ok(None)
+    }
+
+    /// Whether `raw`, which was read as `row`, is also several whole rows if quotes are text.
+    fn may_be_several_rows(&self, raw: &[u8], row: &[u8]) -> bool {
+        let is_open = self.delimiter == b'\t' && self.quotes.is_none();
+        if !is_open || memchr::memchr(b'\n', row).is_none() {
+            return false;
+        }
+        let tabs = (cells(row).count() - 1).max(1);
+        let mut lines = raw.split(|&byte| is_line_end(byte)).filter(|line| !line.is_empty());
+        lines.all(|line| memchr::memchr_iter(b'\t', line).count() >= tabs)
     }
 
     fn split(&mut self, text: &[u8], is_all: bool, cells: &mut Vec<u8>) -> Split {
@@ -110,7 +135,8 @@ impl Rows {
             }
             let (raw, cell) = (&text[at..at + read - ended.min(read)], &self.cell[..written]);
             at += read;
-            if raw.starts_with(b"\"") && !is_well_quoted(raw, cell) {
+            let is_quoted = raw.starts_with(b"\"") && self.quotes != Some(Quotes::Text);
+            if is_quoted && !is_well_quoted(raw, cell) {
                 return Split::Stray(at);
             }
             push_cell(cell, cells);
