@@ -11,3 +11,4 @@ pub mod search_box;
 pub mod search_request;
 pub mod segment;
 mod store;
+pub mod wire;

@@ -52,7 +52,10 @@ impl ClusterKey {
     }
 
     fn from_seed(seed: &[u8; 32]) -> Result<Self, Error> {
-        #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is quick to build")]
+        #[expect(
+            deprecated,
+            reason = "ring lacks post-quantum key exchange, but is quick to build"
+        )]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let pkcs8 = [PKCS8_PREFIX, seed].concat();
         let private = rustls::crypto::ring::sign::any_eddsa_type(&pkcs8.into())?;
