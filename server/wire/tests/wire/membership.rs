@@ -40,6 +40,7 @@ fn derived(secret: &[u8]) -> Arc<dyn SigningKey> {
 
 /// Sends a request, and waits for a frame that is not a beat.
 async fn call(node: &Node, identity: Option<CertifiedKey>) -> std::io::Result<()> {
+    #[expect(deprecated, reason = "it is the provider that the server has")]
     let config = ClientConfig::builder().dangerous();
     let config = config.with_custom_certificate_verifier(Arc::new(AnyServer));
     let config = match identity {
