@@ -40,6 +40,7 @@ mod number;
 mod query;
 mod search;
 mod segment;
+mod similarity;
 mod snapshot;
 mod static_rank;
 mod strings;
@@ -55,10 +56,10 @@ pub use index::{
     Action, Effect, Index, IndexOptions, IndexStats, Operation, Outcome, StoredDocument,
 };
 pub use kernels::InstructionSet;
-pub use mapping::{Field, FieldKind, Mapping, parse_duration, wildcard_matches};
+pub use mapping::{DenseVector, Field, FieldKind, Mapping, parse_duration, wildcard_matches};
 pub use number::Number;
 pub use query::{
-    Blended, Bool, Bounds, DateReading, Filter, Fuzziness, Fuzzy, MatchKind, Matcher, Near,
+    Blended, Bool, Bounds, DateReading, Filter, Fuzziness, Fuzzy, Knn, MatchKind, Matcher, Near,
     Operator, Pattern, Query, SearchBoxOptions,
 };
 pub use search::aggregate::{
@@ -67,6 +68,7 @@ pub use search::aggregate::{
 };
 pub use search::sort::{Missing, Selected, Selection, Sort, SortBy, SortMode, Value};
 pub use search::{Answer, Explanation, Hit, SearchOptions, Total};
+pub use similarity::Similarity;
 pub use snapshot::{
     CommonTerm, Description, DocRef, FieldDescription, Posting, SegmentDescription, Sizes, Snapshot,
 };

@@ -4,6 +4,7 @@
 //! It shares the engine's analyzers and nothing after them: it keeps every document's tokens,
 //! counts its statistics afresh for each query, and scores every match.
 
+pub mod dense;
 pub mod disk;
 mod model;
 pub mod random;
@@ -30,6 +31,7 @@ pub struct Oracle {
     live: HashMap<String, usize>,
     fields: HashMap<String, FieldTokens>,
     values: Vec<values::Values>,
+    vectors: Vec<Vec<(String, Vec<f32>)>>,
 }
 
 #[derive(Clone, Default)]
@@ -60,6 +62,7 @@ impl Oracle {
             live: HashMap::new(),
             fields: HashMap::new(),
             values: Vec::new(),
+            vectors: Vec::new(),
         }
     }
 
@@ -80,6 +83,11 @@ impl Oracle {
         }));
         self.live.insert(id.to_owned(), doc);
         self.values.push(values::of_document(&self.mapping, &document));
+        let vectors = self.mapping.vectors(&document).into_iter();
+        self.vectors.push(vectors.map(|(name, vector)| (name.to_owned(), vector)).collect());
+        for (name, _) in &self.vectors[doc] {
+            self.values[doc].insert(name.clone(), vec![nostos_engine::Value::Number(0_i64.into())]);
+        }
         let (mut next_positions, mut tokens) = (HashMap::new(), Tokens::default());
         for (name, options, text) in self.mapping.values(&document) {
             let (field, base) = (
@@ -200,6 +208,8 @@ impl Oracle {
                 leaves.push(self.synonyms(field, terms, boost).unwrap_or_else(nothing))
             }
             Query::Near(near) => leaves.push(self.near(near, boost).unwrap_or_else(nothing)),
+            Query::Knn(knn) => leaves.push(self.given(&self.nearest(knn), boost)),
+            Query::Given(given) => leaves.push(self.given(given, boost)),
             Query::Pattern { field, pattern } => leaves.push(self.pattern(field, pattern, boost)),
             Query::DisMax { queries, .. } => {
                 queries.iter().for_each(|query| self.score_leaves(query, boost, leaves))

@@ -159,9 +159,9 @@ struct Node<'s, 'a> {
 
 impl Node<'_, '_> {
     #[inline]
-    fn record(&mut self, kind: Kind, text: Span) {
+    fn record(&mut self, kind: Kind, text: Span, start: u32) {
         if let Some(path) = self.path {
-            self.state.document.entries.push(Entry { path, kind, text });
+            self.state.document.entries.push(Entry { path, kind, text, start });
         }
     }
 }
@@ -183,12 +183,13 @@ impl<'a> DeserializeSeed<'a> for Node<'_, 'a> {
             Some(b'n') => Kind::Null,
             _ => Kind::Number,
         };
+        let start = self.state.read as u32;
         if !matches!(kind, Kind::Object | Kind::Array) {
             let text = match kind {
                 Kind::String => Text(self.state).deserialize(parser)?,
                 _ => self.state.borrow(<&RawValue>::deserialize(parser)?.get()),
             };
-            self.record(kind, text);
+            self.record(kind, text, start);
             return Ok(());
         }
         if self.depth == Document::MAX_DEPTH {
@@ -196,7 +197,7 @@ impl<'a> DeserializeSeed<'a> for Node<'_, 'a> {
             return Err(de::Error::custom(format_args!("values nest more than {limit} deep")));
         }
         self.state.read += 1;
-        self.record(kind, Span::default());
+        self.record(kind, Span::default(), start);
         if kind == Kind::Object {
             parser.deserialize_map(self)
         } else {

@@ -4,6 +4,8 @@ mod flatten;
 #[cfg(test)]
 mod tests;
 
+use std::ops::Range;
+
 use crate::{Error, Result};
 
 /// The longest id.
@@ -35,6 +37,8 @@ struct Entry {
     path: Span,
     kind: Kind,
     text: Span,
+    /// Where the value starts in the source.
+    start: u32,
 }
 
 /// A range of the source, or of the owned text, whose offsets continue the source's.
@@ -106,7 +110,33 @@ impl<'a> Document<'a> {
     /// Each value's path, type and text, in the order of the source. Arrays and objects come before
     /// their contents, and have no text.
     pub(crate) fn entries(&self) -> impl Iterator<Item = (&str, Kind, &str)> {
-        self.entries.iter().map(|entry| (self.text(entry.path), entry.kind, self.text(entry.text)))
+        (0..self.entries.len()).map(|number| self.entry(number))
+    }
+
+    /// One of the [`entries`](Self::entries).
+    #[inline]
+    pub(crate) fn entry(&self, number: usize) -> (&str, Kind, &str) {
+        let entry = self.entries[number];
+        (self.text(entry.path), entry.kind, self.text(entry.text))
+    }
+
+    /// Where an entry is in the source, if it is a string without quotes or an array of numbers.
+    pub(crate) fn plain_span(&self, number: usize) -> Range<usize> {
+        let Entry { start, kind, .. } = self.entries[number];
+        let (start, closer) = (start as usize, if kind == Kind::Array { b']' } else { b'"' });
+        let inside = memchr::memchr(closer, &self.source.as_bytes()[start + 1..]);
+        start..start + inside.map_or(1, |inside| inside + 2)
+    }
+
+    /// The items of an array that ends at `end`, if all are numbers.
+    pub(crate) fn floats(&self, array: usize, end: usize) -> Option<Vec<f32>> {
+        let after = &self.entries[array + 1..];
+        let items = &after[..after.partition_point(|item| (item.start as usize) < end)];
+        let mut values = Vec::with_capacity(items.len());
+        for item in items {
+            values.push(self.text(item.text).parse().ok().filter(|_| item.kind == Kind::Number)?);
+        }
+        Some(values)
     }
 
     #[inline]

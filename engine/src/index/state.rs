@@ -56,7 +56,9 @@ impl Found<'_> {
 
     fn source(&self, mapping: &Mapping) -> Result<Option<String>> {
         match *self {
-            Self::Unsealed(_, source) => Ok(mapping.stores_source().then(|| source.to_owned())),
+            Self::Unsealed(_, source) => {
+                Ok(mapping.stores_source().then(|| mapping.source_as_stored(source)))
+            }
             Self::Sealed(part, rank) => part.segment.source(rank),
         }
     }

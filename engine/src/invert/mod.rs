@@ -3,6 +3,7 @@
 //! While documents arrive, each field only notes its tokens' term numbers. At the end the documents
 //! are ordered, and a counting sort per field and chunk turns those notes into postings.
 
+mod dense;
 mod field;
 mod sorter;
 mod vocabulary;
@@ -13,9 +14,12 @@ use foldhash::HashMap;
 
 use crate::bm25::length_byte;
 use crate::mapping::Indexed;
-use crate::segment::{Attribute, Numbered, OrderKey, PageWriter, Sealed, Segment, SegmentWriter};
+use crate::segment::{
+    Attribute, Numbered, OrderKey, PageWriter, Sealed, Segment, SegmentWriter, with_gaps,
+};
 use crate::strings::Strings;
 use crate::{Document, Field, Mapping, Result, StaticRank, Tokens};
+use dense::FieldVectors;
 use field::FieldTokens;
 
 /// The address of a document that a later one replaced.
@@ -47,6 +51,7 @@ pub(crate) struct Inverter {
     field_numbers: HashMap<String, usize>,
     /// Until the documents are placed, an address is their number of arrival.
     numbers: HashMap<String, Vec<Numbered>>,
+    vectors: BTreeMap<String, FieldVectors>,
     static_rank: Option<StaticRank>,
     tokens: Tokens,
     /// What the fields hold, and the most that inverting one of them will take.
@@ -66,6 +71,7 @@ impl Inverter {
             field_numbers,
             numbers,
             tokens,
+            vectors: BTreeMap::new(),
             static_rank: None,
             field_bytes: 0,
             finish_bytes: 0,
@@ -95,16 +101,11 @@ impl Inverter {
         stamp: Stamp,
         document: &Document,
     ) -> Result<()> {
-        let slot = match mapping.stores_source() {
-            true => self.writer.push_source(document.source().as_bytes())?,
-            false => 0,
-        };
-        let doc = self.len() as u32;
+        let (doc, mut gaps) = (self.len() as u32, Vec::new());
         if doc == 0 {
             self.static_rank = mapping.static_rank().cloned();
         }
         self.ids.push(id.as_bytes());
-        self.attributes.push([stamp.sequence, stamp.version, slot]);
         // A template may since have declared a field where this has an object without values.
         _ = mapping.index(document, |name, indexed| match indexed {
             Indexed::Words(field, text) => {
@@ -114,8 +115,19 @@ impl Inverter {
                 }
             }
             Indexed::Number(number) => self.add_number(name, Numbered::new(number, doc)),
-            Indexed::Unmapped(_) => {}
+            Indexed::Vector(found) => {
+                gaps.push((name, found.span.clone()));
+                self.field_bytes += self.vectors.entry(name.into()).or_default().add(doc, found);
+                // The column of numbers is what `exists` reads.
+                self.add_number(name, Numbered::new(0_i64.into(), doc));
+            }
+            Indexed::Unmapped(_) | Indexed::Dims(_) => {}
         });
+        let slot = match mapping.stores_source() {
+            true => self.writer.push_source(with_gaps(document.source(), &gaps).as_bytes())?,
+            false => 0,
+        };
+        self.attributes.push([stamp.sequence, stamp.version, slot]);
         Ok(())
     }
 
@@ -143,7 +155,15 @@ impl Inverter {
 
     pub fn finish(self) -> Result<Sealed> {
         let Self {
-            mut writer, ids, attributes, fields, field_numbers, numbers, static_rank, ..
+            mut writer,
+            ids,
+            attributes,
+            fields,
+            field_numbers,
+            numbers,
+            vectors,
+            static_rank,
+            ..
         } = self;
         let sorted = ids.sorted();
         let same_id = sorted.chunk_by(|&a, &b| ids.get(a as usize) == ids.get(b as usize));
@@ -188,6 +208,9 @@ impl Inverter {
                 value.address() != REPLACED
             });
             writer.write_numbers(&name, values)?;
+        }
+        for (name, vectors) in vectors {
+            vectors.write(&name, &addresses, &mut writer)?;
         }
         let ordinals: Vec<u32> =
             by_rank.iter().map(|&doc| writer.layout.ordinal(addresses[doc as usize])).collect();

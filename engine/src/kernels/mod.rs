@@ -7,6 +7,7 @@
 
 mod buffers;
 mod count;
+pub(crate) mod dense;
 mod emit;
 mod frequency;
 mod frequent;

@@ -3,6 +3,7 @@
 
 use std::sync::LazyLock;
 
+use super::dense::*;
 use super::vector::Portable;
 #[cfg(target_arch = "x86_64")]
 use super::vector::{Avx2, Avx512};
@@ -125,4 +126,5 @@ kernels! {
     range::mark_range(values: &Packed, low: u32, high: u32, out: &mut [u8]) -> ();
     select::cut(scores: &mut Vec<u32>, docs: &mut Vec<u32>, wanted: usize, floor: u32) -> u32;
     select::nth_largest_byte(bytes: &[[u8; 64]], nth: usize, low: u8, high: u8) -> u8;
+    measure::measure(target: &Target, stored: &[u8]) -> f64;
 }

@@ -75,7 +75,11 @@ impl Mapping {
     fn grow(&mut self, document: &Document, undo: &mut Undo) -> Result<()> {
         loop {
             let mut wanted: BTreeMap<String, Vec<Shape>> = BTreeMap::new();
+            let mut sized = Vec::new();
             self.index(document, |path, indexed| {
+                if let Indexed::Dims(dims) = indexed {
+                    sized.push((path.to_owned(), dims));
+                }
                 if let Indexed::Unmapped(shape) = indexed
                     && wanted.len() <= Self::MAX_FIELDS
                     && wanted.get(path).is_none_or(|shapes| !shapes.contains(&shape))
@@ -83,6 +87,11 @@ impl Mapping {
                     wanted.entry(path.to_owned()).or_default().push(shape);
                 }
             })?;
+            for (path, dims) in sized {
+                let Some(mapped) = self.fields.get_mut(&path) else { continue };
+                undo.entry(path).or_insert_with(|| Some(mapped.clone()));
+                mapped.field.dense.iter_mut().for_each(|dense| dense.dims = Some(dims));
+            }
             if wanted.is_empty() {
                 return Ok(());
             }

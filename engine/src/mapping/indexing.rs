@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::dense::{FoundVector, Seen};
 use super::dynamic::Shape;
 use super::{Dynamic, Field, FieldKind, Mapped, Mapping, Origin, ancestors, refuse};
 use crate::document::Kind;
@@ -15,6 +16,10 @@ pub(crate) enum Indexed<'a> {
     Number(Number),
     /// Add the field, or widen it to values of this shape.
     Unmapped(Shape),
+    /// Store this dense vector.
+    Vector(FoundVector),
+    /// Give the field's vectors this many dimensions.
+    Dims(usize),
 }
 
 impl Mapping {
@@ -22,7 +27,8 @@ impl Mapping {
     /// succeed and change nothing.
     pub fn covers(&self, document: &Document) -> bool {
         let mut covered = true;
-        let note = |_, indexed| covered &= !matches!(indexed, Indexed::Unmapped(_));
+        let note =
+            |_, indexed| covered &= !matches!(indexed, Indexed::Unmapped(_) | Indexed::Dims(_));
         self.index(document, note).is_ok() && covered
     }
 
@@ -58,19 +64,38 @@ impl Mapping {
         document: &'a Document,
         mut visit: impl FnMut(&'a str, Indexed<'a>),
     ) -> Result<()> {
-        let mut outcome = Ok(());
-        for (path, kind, text) in document.entries() {
+        let (mut outcome, mut seen, mut done) = (Ok(()), Seen::new(), 0);
+        for (entry, (path, kind, text)) in document.entries().enumerate() {
+            if entry < done {
+                continue;
+            }
             match self.index_value(path, kind, text, &mut visit) {
+                Ok(Some(Mapped { field: Field { dense: Some(dense), .. }, .. })) => {
+                    let inner = dense.index(document, entry, &mut seen, &mut visit);
+                    outcome = outcome.and(inner.map(|inner| done = entry + 1 + inner));
+                }
                 Ok(taker) => {
                     for target in taker.iter().flat_map(|mapped| &mapped.options.copy_to) {
-                        outcome =
-                            outcome.and(self.index_value(target, kind, text, &mut visit).map(drop));
+                        outcome = outcome.and(self.index_copy(target, kind, text, &mut visit));
                     }
                 }
                 Err(refusal) => outcome = outcome.and(Err(refusal)),
             }
         }
         outcome
+    }
+
+    fn index_copy<'a>(
+        &'a self,
+        target: &'a str,
+        kind: Kind,
+        text: &'a str,
+        visit: &mut impl FnMut(&'a str, Indexed<'a>),
+    ) -> Result<()> {
+        match self.index_value(target, kind, text, visit)? {
+            Some(taker) if taker.field.dense.is_some() => refuse(target, "cannot be copied to"),
+            _ => Ok(()),
+        }
     }
 
     /// Returns the declared field that took the value.
@@ -178,6 +203,7 @@ impl Mapped {
             _ => text,
         };
         match own {
+            FieldKind::DenseVector => {}
             FieldKind::Text if options.is_unindexed => {}
             FieldKind::Keyword if !options.keeps(text) => {}
             FieldKind::Text | FieldKind::Keyword => visit(name, Indexed::Words(&self.field, text)),

@@ -30,6 +30,9 @@ pub enum FieldKind {
     Boolean,
     /// Instants, to the millisecond.
     Date,
+    /// Vectors of 32-bit floats, one to a document.
+    #[serde(rename = "dense_vector")]
+    DenseVector,
 }
 
 impl FieldKind {
@@ -46,10 +49,11 @@ impl FieldKind {
             Self::Float => "float",
             Self::Boolean => "boolean",
             Self::Date => "date",
+            Self::DenseVector => "dense_vector",
         }
     }
 
-    /// Whether its values are strings. All others are stored as a [`Number`].
+    /// Whether its values are strings. All others but vectors are stored as a [`Number`].
     #[inline]
     pub fn has_terms(self) -> bool {
         matches!(self, Self::Text | Self::Keyword)

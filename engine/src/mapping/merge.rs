@@ -84,6 +84,12 @@ impl Mapped {
             return invalid(format!("field {path:?} cannot be changed from {was} to {is}"));
         }
         let mut updated = self.clone();
+        if let (Some(dense), Some(new)) = (&mut updated.field.dense, &new.field.dense) {
+            let Some(changed) = dense.updated(new) else {
+                return invalid(format!("dims and similarity of field {path:?} cannot be changed"));
+            };
+            **dense = changed;
+        }
         updated.multi_fields.extend(new.multi_fields.iter().cloned());
         updated.multi_fields.sort();
         updated.multi_fields.dedup();

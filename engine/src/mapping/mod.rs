@@ -4,6 +4,7 @@
 //! document brought.
 
 mod analyzers;
+mod dense;
 mod dynamic;
 mod indexing;
 mod kind;
@@ -25,6 +26,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{Analyzer, DateFormat, Error, Result};
+pub use dense::DenseVector;
+pub(crate) use dense::FoundVector;
 use dynamic::Shapes;
 pub(crate) use indexing::Indexed;
 pub use kind::FieldKind;
@@ -65,6 +68,9 @@ pub struct Field {
     pub k1: f32,
     /// BM25's weight of length.
     pub b: f32,
+    /// The options of a `dense_vector` field.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dense: Option<Box<DenseVector>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -182,6 +188,9 @@ impl Mapping {
                     "field [{name}] is text, which cannot be sorted or aggregated; use {advice}"
                 )))
             }
+            Some(FieldKind::DenseVector) => Err(Error::InvalidQuery(format!(
+                "field [{name}] holds vectors, which cannot be sorted or aggregated"
+            ))),
             kind => Ok(kind),
         }
     }

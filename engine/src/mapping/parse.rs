@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::analyzers::for_documents;
 use super::settings::Settings;
-use super::{Dynamic, FieldKind, Mapped, Mapping, Origin, ancestors};
+use super::{DenseVector, Dynamic, FieldKind, Mapped, Mapping, Origin, ancestors};
 use crate::{Document, Error, Result};
 
 /// Options of a field that change no answer while they have these values.
@@ -18,8 +18,7 @@ const HARMLESS_OPTIONS: [(&str, &[&str]); 6] = [
     ("term_vector", &["no", "yes", "with_positions", "with_offsets", "with_positions_offsets"]),
 ];
 
-const KINDS: &str =
-    "text, keyword, long, integer, short, byte, double, float, boolean, date or object";
+const KINDS: &str = "text, keyword, long, integer, short, byte, double, float, boolean, date, dense_vector or object";
 
 impl Mapping {
     /// Reads the body of Elasticsearch's `PUT /{index}`.
@@ -134,7 +133,10 @@ impl Mapping {
         };
         let mut mapped = Mapped::new(self.settings.default_field(kind), origin);
         let mut search_analyzer = None;
-        for (key, value) in definition {
+        if kind == FieldKind::DenseVector {
+            mapped.field.dense = Some(Box::new(DenseVector::parse(&path, definition, origin)?));
+        }
+        for (key, value) in definition.iter().filter(|_| kind != FieldKind::DenseVector) {
             let place = option(&path, key);
             let field = &mut mapped.field;
             match (key.as_str(), kind) {
@@ -217,7 +219,7 @@ fn is_harmless(key: &str, value: &Value) -> bool {
     HARMLESS_OPTIONS.iter().any(|(option, values)| *option == key && values.contains(&&*value))
 }
 
-fn option(path: &str, key: &str) -> String {
+pub(super) fn option(path: &str, key: &str) -> String {
     format!("option {key:?} of field {path:?}")
 }
 

@@ -71,6 +71,7 @@ impl Mapping {
             return definition;
         }
         mapped.options.write(&mut definition);
+        field.dense.iter().for_each(|dense| dense.write(&mut definition));
         if field.analyzer != default.analyzer || field.search_analyzer != default.search_analyzer {
             definition["analyzer"] = json!(field.analyzer);
             if field.search_analyzer != field.analyzer {

@@ -87,7 +87,8 @@ impl Settings {
         };
         Field {
             kind,
-            numbers: Some(kind).filter(|kind| !kind.has_terms()),
+            numbers: Some(kind).filter(|kind| !kind.has_terms() && *kind != FieldKind::DenseVector),
+            dense: None,
             analyzer,
             search_analyzer,
             k1,

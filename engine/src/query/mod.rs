@@ -2,6 +2,7 @@
 
 mod automaton;
 mod filter;
+mod knn;
 mod lenient;
 mod matcher;
 mod proximity;
@@ -14,6 +15,7 @@ mod words;
 pub use automaton::Pattern;
 pub(crate) use automaton::{Automaton, Levenshtein};
 pub use filter::{Bounds, DateReading, Filter};
+pub use knn::Knn;
 pub use lenient::SearchBoxOptions;
 pub use matcher::{MatchKind, Matcher};
 pub(crate) use proximity::Proximity;
@@ -80,6 +82,11 @@ pub enum Query {
         /// The share of their scores that the others add, from 0 to 1.
         tie_breaker: f32,
     },
+    /// The nearest neighbours of a vector, scored by their similarity. A search first finds them
+    /// with [`Snapshot::nearest`](crate::Snapshot::nearest), and puts [`Self::Given`] in its place.
+    Knn(Box<Knn>),
+    /// The documents with these ids, each with its score, which is finite and not negative.
+    Given(Vec<(String, f32)>),
     /// A combination of queries.
     Bool(Bool),
     /// A query whose scores are multiplied.

@@ -123,7 +123,7 @@ impl<'a> Plan<'a> {
 }
 
 /// Orders the ties that begin among the first `limit` hits by id. Within a segment they are already.
-fn order_ties(snapshot: &Snapshot, hits: &mut [Hit], limit: usize) -> Result<()> {
+pub(super) fn order_ties(snapshot: &Snapshot, hits: &mut [Hit], limit: usize) -> Result<()> {
     let mut wanted = limit;
     for tie in hits.chunk_by_mut(|a, b| a.score == b.score) {
         let part = |hit: &Hit| snapshot.locate(hit.doc).0;

@@ -67,6 +67,9 @@ struct Expander<'a> {
 impl Expander<'_> {
     fn visit(&mut self, query: &mut Query, is_scored: bool) -> Result<()> {
         *query = match query {
+            Query::Knn(knn) => {
+                self.snapshot.given(&self.snapshot.nearest(knn, &SearchOptions::top(0))?)?
+            }
             Query::Fuzzy(fuzzy) => self.fuzzy(fuzzy)?,
             Query::Blended(blended) => self.blended(blended)?,
             Query::Near(near) if near.completions.is_some() => self.completed(near)?,

@@ -125,6 +125,7 @@ fn describe(leaf: &Query) -> String {
             let words: Vec<_> = slots.iter().map(|(_, terms)| terms.join("|")).collect();
             format!("weight({field}:\"{}\"~{slop}), product of:", words.join(" "))
         }
+        Query::Given(_) => "score of a nearest neighbour".into(),
         _ => "constant score".into(),
     }
 }

@@ -15,6 +15,7 @@ mod guess;
 mod lists;
 mod matching;
 mod near;
+mod nearest;
 mod phrase;
 mod plan;
 mod rank;

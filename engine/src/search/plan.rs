@@ -2,7 +2,7 @@
 
 use super::lists::{List, Lists, Word};
 use super::near::Near;
-use super::sets::{LazySet, Set, Sets, Source};
+use super::sets::{GivenScores, LazySet, Set, Sets, Source};
 use super::tree::{Group, Node, Phrase, Scorer, Term};
 use crate::bm25::idf;
 use crate::kernels::SetAlgebra;
@@ -142,6 +142,11 @@ impl<'a> Census<'a> {
                 self.terms += 1;
                 self.sources.push(Source::new(self.snapshot, filter)?);
             }
+            Query::Given(given) => {
+                self.terms += 1;
+                self.sources.push(Source::Given(GivenScores::new(self.snapshot, given)?));
+            }
+            Query::Knn(_) => (self.terms, self.expands) = (self.terms + 1, true),
             Query::Constant(query) => {
                 self.terms += 1;
                 self.visit(query, depth + 1)?
@@ -228,7 +233,7 @@ impl<'a> Compiler<'a, '_> {
         match query {
             Query::All => Some(self.all(boost)),
             Query::Nothing => None,
-            Query::Filter(_) | Query::Pattern { .. } => self.set(boost),
+            Query::Filter(_) | Query::Pattern { .. } | Query::Given(_) => self.set(boost),
             Query::Constant(query) if boost == 0.0 => self.node(query, 0.0),
             Query::Constant(query) => {
                 let (inner, mut group) = (self.node(query, 0.0), Group::default());
@@ -251,7 +256,7 @@ impl<'a> Compiler<'a, '_> {
                 let idf = near.idfs().map(f64::from).sum::<f64>() as f32;
                 Some(self.weighed(near, boost * idf))
             }
-            Query::Fuzzy(_) | Query::Blended(_) | Query::Flag { .. } => {
+            Query::Fuzzy(_) | Query::Blended(_) | Query::Flag { .. } | Query::Knn(_) => {
                 unreachable!("the query is expanded")
             }
             Query::DisMax { queries, tie_breaker } => self.best(queries, tie_breaker.abs(), boost),
@@ -266,10 +271,11 @@ impl<'a> Compiler<'a, '_> {
     }
 
     /// The next set. Its weight counts even if it is empty, which depends on the layout.
-    fn set(&mut self, score: f32) -> Option<Node<'a>> {
-        self.total_weight += f64::from(score);
+    fn set(&mut self, boost: f32) -> Option<Node<'a>> {
         let docs = self.sets.split_off_first()?;
-        Some(Node::Set(Set { docs, score, is_gate: true })).filter(|set| set.cost() > 0)
+        let score = docs.given().map_or(boost, |given| boost * given.highest);
+        self.total_weight += f64::from(score);
+        Some(Node::Set(Set { docs, score, boost, is_gate: true })).filter(|set| set.cost() > 0)
     }
 
     fn weighed(&mut self, mut near: Near<'a>, weight: f32) -> Node<'a> {

@@ -24,6 +24,7 @@ impl Plan<'_> {
     pub fn constant_score(&self) -> Option<f32> {
         fn sum(group: &Group, unit: f64) -> Option<f64> {
             let parts = group.required.iter().map(|node| match node {
+                Node::Set(set) if set.score > 0.0 && set.docs.given().is_some() => None,
                 Node::All(_) | Node::Set(_) => Some((f64::from(node.weight()) / unit).floor()),
                 Node::Group(inner) => sum(inner, unit),
                 other => (other.weight() == 0.0).then_some(0.0),

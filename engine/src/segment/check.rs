@@ -24,6 +24,11 @@ impl Segment {
                 format!("the values of field {:?} contradict one another", column.name)
             })?;
         }
+        for column in &self.directory.dense {
+            self.expect(column.is_sound(self)?, || {
+                format!("the vectors of field {:?} contradict themselves", column.name)
+            })?;
+        }
         Ok(())
     }
 
@@ -55,7 +60,7 @@ impl Segment {
         self.check_dictionary(&self.directory.ids, |id, cursor| {
             let rank = cursor.ordinal();
             let [sequence, version, slot] = Attribute::ALL.map(|name| self.attribute(name, rank));
-            slots.push(sequence.and(version).and(slot)?);
+            slots.push((sequence.and(version).and(slot)?, rank));
             self.expect(self.rank(self.ordinal(rank)?)? == rank, || {
                 format!("the rank of {id:?} is wrong")
             })
@@ -63,8 +68,8 @@ impl Segment {
         if !self.directory.sources.is_empty() {
             slots.sort_unstable();
             let (mut sources, mut read) = (self.directory.sources.reader(&self.file), 0);
-            for slot in slots {
-                read += self.text(sources.get(slot)?)?.len() as u64;
+            for (slot, rank) in slots {
+                read += self.whole_source(rank, sources.get(slot)?)?.len() as u64;
                 self.release_after(&mut read);
             }
         }

@@ -2,6 +2,7 @@
 
 mod check;
 mod deletions;
+mod dense;
 mod dictionary;
 mod layout;
 mod lengths;
@@ -17,6 +18,7 @@ mod writer;
 use std::path::Path;
 
 pub(crate) use deletions::{DeletedDocs, Deletions};
+pub(crate) use dense::{DenseColumn, Rows, floats, with_gaps, write_vector};
 pub(crate) use dictionary::{Cursor, Dictionary, union};
 pub(crate) use layout::{CELL_DOCS, CHUNK_CELLS, CHUNK_DOCS, Chunk, MAX_CHUNKS, OrderKey};
 pub(crate) use lengths::{ChunkLengths, Length, scored_byte};
@@ -114,6 +116,7 @@ pub(crate) struct Directory {
     sources: Sources,
     /// In the order of their names.
     pub fields: Vec<FieldIndex>,
+    pub dense: Vec<DenseColumn>,
     pub columns: Vec<ValueColumn>,
 }
 
@@ -128,6 +131,8 @@ impl Directory {
         self.sources.table.encode(&mut out);
         out.put_varint(self.fields.len() as u64);
         self.fields.iter().for_each(|field| field.encode(&mut out));
+        out.put_varint(self.dense.len() as u64);
+        self.dense.iter().for_each(|column| column.encode(&mut out));
         self.columns.iter().for_each(|column| column.encode(&mut out));
         out
     }
@@ -139,14 +144,26 @@ impl Directory {
             (column()?, column()?, [column()?, column()?, column()?]);
         let sources = Sources { table: Extent::decode(reader)? };
         let fields = reader.list(|reader| FieldIndex::decode(reader, &layout))?;
+        let dense = reader.list(|reader| DenseColumn::decode(reader, &layout))?;
         let mut columns = Vec::new();
         while !reader.is_empty() {
             columns.push(ValueColumn::decode(reader, &layout)?);
         }
         let sound = columns.is_sorted_by(|a, b| a.name < b.name)
+            && dense.is_sorted_by(|a, b| a.name < b.name)
             && ids.len() == layout.len()
             && fields.is_sorted_by(|a, b| a.name < b.name);
-        sound.then_some(Self { layout, ids, ranks, ordinals, attributes, sources, fields, columns })
+        sound.then_some(Self {
+            layout,
+            ids,
+            ranks,
+            ordinals,
+            attributes,
+            sources,
+            fields,
+            dense,
+            columns,
+        })
     }
 }
 
@@ -246,7 +263,8 @@ impl Segment {
     /// A document's source, if the segment has sources.
     pub fn source(&self, rank: u32) -> Result<Option<String>> {
         let Some(mut reader) = self.sources() else { return Ok(None) };
-        Ok(Some(self.text(reader.get(self.attribute(Attribute::Slot, rank)?)?)?.to_owned()))
+        let stored = reader.get(self.attribute(Attribute::Slot, rank)?)?;
+        Ok(Some(self.whole_source(rank, stored)?.into_owned()))
     }
 
     /// Stored bytes that have to be text.

@@ -7,8 +7,8 @@ use super::postings::{Bounds, Stripe};
 use super::sources::{SourceReader, SourceWriter};
 use super::values::{Coded, NumberCodes, Numbered, ValueColumn};
 use super::{
-    Attribute, ChunkLengths, Directory, FieldIndex, Length, PageWriter, Scoring, Sealed, TermEntry,
-    scored_byte,
+    Attribute, ChunkLengths, DenseColumn, Directory, FieldIndex, Length, PageWriter, Rows, Scoring,
+    Sealed, TermEntry, scored_byte,
 };
 use crate::Result;
 use crate::bm25::Saturation;
@@ -20,6 +20,7 @@ pub(crate) struct SegmentWriter {
     ids: DictionaryWriter<()>,
     sources: SourceWriter,
     fields: Vec<FieldIndex>,
+    dense: Vec<DenseColumn>,
     columns: Vec<ValueColumn>,
     /// The current field's length bytes, by address. Between fields they are all 0.
     length_bytes: Vec<u8>,
@@ -46,8 +47,8 @@ impl TermWriter<'_> {
 
 impl SegmentWriter {
     pub fn new(file: PageWriter) -> Self {
-        let (layout, ids, sources, fields, columns, length_bytes) = Default::default();
-        Self { file, layout, ids, sources, fields, columns, length_bytes }
+        let (layout, ids, sources, fields, dense, columns, length_bytes) = Default::default();
+        Self { file, layout, ids, sources, fields, dense, columns, length_bytes }
     }
 
     /// The bytes held in memory for the file.
@@ -134,6 +135,14 @@ impl SegmentWriter {
         self.write_column(name, None, values)
     }
 
+    /// Writes a field's dense vectors. Such fields come in the order of their names.
+    pub fn write_dense(&mut self, name: &str, rows: Rows) -> Result<()> {
+        if !rows.addresses.is_empty() {
+            self.dense.push(DenseColumn::write(&mut self.file, &self.layout, name, rows)?);
+        }
+        Ok(())
+    }
+
     fn write_column(
         &mut self,
         name: &str,
@@ -150,7 +159,7 @@ impl SegmentWriter {
         ordinals: &[u32],
         attribute: impl Fn(Attribute, usize) -> Result<u64>,
     ) -> Result<Sealed> {
-        let Self { mut file, layout, ids, sources, fields, mut columns, .. } = self;
+        let Self { mut file, layout, ids, sources, fields, dense, mut columns, .. } = self;
         columns.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         let mut ranks = vec![0_u32; ordinals.len()];
         ordinals.iter().zip(0..).for_each(|(&ordinal, rank)| ranks[ordinal as usize] = rank);
@@ -162,6 +171,7 @@ impl SegmentWriter {
             attributes: Default::default(),
             sources: sources.finish(&mut file)?,
             fields,
+            dense,
             columns,
         };
         for (column, name) in directory.attributes.iter_mut().zip(Attribute::ALL) {

@@ -45,6 +45,8 @@ pub struct Sizes {
     pub lengths: u64,
     /// The columns of keywords, numbers, dates and booleans.
     pub values: u64,
+    /// The dense vectors.
+    pub vectors: u64,
     /// The ids.
     pub ids: u64,
     /// The documents' ranks, versions and places among the sources.
@@ -207,6 +209,7 @@ impl Sizes {
         self.total += segment.file.len();
         self.ids += ids;
         self.values += segment.directory.columns.iter().map(|column| column.bytes()).sum::<u64>();
+        self.vectors += segment.directory.dense.iter().map(|column| column.bytes()).sum::<u64>();
         self.columns += columns;
         self.sources += sources;
         segment.directory.fields.iter().try_for_each(|field| self.add_field(segment, field))?;
@@ -217,7 +220,13 @@ impl Sizes {
             + self.frequencies
             + self.positions;
         self.checksums = self.total.saturating_sub(
-            terms + self.values + self.lengths + self.ids + self.columns + self.sources,
+            terms
+                + self.values
+                + self.vectors
+                + self.lengths
+                + self.ids
+                + self.columns
+                + self.sources,
         );
         Ok(())
     }

@@ -31,12 +31,14 @@ impl Snapshot {
         for part in &self.parts {
             let (segment, mut ids) = (&part.segment, part.segment.ids(0)?);
             let mut sources = segment.sources();
+            let release_every = if segment.directory.dense.is_empty() { 1 << 16 } else { 1 << 12 };
             for (count, (slot, rank)) in live_slots(part)?.into_iter().enumerate() {
                 ids.seek(rank)?;
-                let source = sources.as_mut().map(|sources| segment.text(sources.get(slot)?));
+                let stored = sources.as_mut().map(|sources| sources.get(slot)).transpose()?;
+                let source = stored.map(|stored| segment.whole_source(rank, stored)).transpose()?;
                 let id = segment.text(ids.key().unwrap_or_default())?;
-                visit(DocRef(part.first_doc + rank), id, source.transpose()?)?;
-                if count % (1 << 16) == 0xffff {
+                visit(DocRef(part.first_doc + rank), id, source.as_deref())?;
+                if count % release_every == release_every - 1 {
                     segment.file.release();
                 }
             }

@@ -7,6 +7,7 @@ mod documents;
 mod field;
 mod gains;
 mod keywords;
+mod vectors;
 
 use std::path::Path;
 use std::sync::{Arc, OnceLock};

@@ -6,6 +6,7 @@ mod built;
 mod concurrency;
 mod crashes;
 mod damage;
+mod dense;
 mod examples;
 mod execution;
 mod log;

@@ -3,11 +3,13 @@
 //! A [`Source`] says what a set is made of in each segment. A chunk's bitmap is made when it is
 //! first asked for, and then runs on the same kernels as a term's.
 
+mod given;
 mod node;
 mod source;
 
 use std::sync::OnceLock;
 
+pub(super) use given::GivenScores;
 pub(super) use node::Set;
 pub(super) use source::Source;
 
@@ -97,6 +99,11 @@ impl LazySet {
             counted(self.or_note(members), chunk)
         });
         members.as_ref().map(|(bitmap, len)| bitmap.as_set(view.chunk.cells(), *len))
+    }
+
+    /// Its documents' own scores, if they have any.
+    pub fn given(&self) -> Option<&GivenScores> {
+        if let Source::Given(given) = &self.source { Some(given) } else { None }
     }
 
     fn or_note<T: Default>(&self, result: Result<T>) -> T {

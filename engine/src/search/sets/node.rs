@@ -10,11 +10,13 @@ use crate::search::tree::{Group, Node};
 /// Reading one document's value takes about as long as comparing this many in vectors.
 const PROBE_COST: u64 = 16;
 
-/// The documents of a set, all with one score.
+/// The documents of a set, all with one score unless each was given its own.
 #[derive(Clone, Copy)]
 pub(in crate::search) struct Set<'a> {
     pub docs: &'a LazySet,
+    /// The most that one scores, and what given scores are multiplied by.
     pub score: f32,
+    pub boost: f32,
     /// Whether its bitmaps are made to pick candidates. If not, it only checks those of others.
     pub is_gate: bool,
 }
@@ -88,9 +90,14 @@ impl Evaluator<'_, '_> {
         }
         (0..candidates.batch.len)
             .for_each(|index| candidates.add(index, step.bound.max.wrapping_neg() as u32, 0));
-        let fraction = (scaled.fract() * (1 << FRACTION_BITS) as f32) as u32;
+        let parts =
+            |scaled: f32| (scaled as u32, (scaled.fract() * (1 << FRACTION_BITS) as f32) as u32);
+        let (common, given, plan) = (parts(scaled), set.docs.given(), self.plan);
         for &entry in members.entries() {
-            candidates.add(entry as usize >> 16, scaled as u32, fraction);
+            let (whole, fraction) = given.map_or(common, |given| {
+                parts(set.boost * given.score(plan.snapshot, step.chunk, entry as u16) * plan.scale)
+            });
+            candidates.add(entry as usize >> 16, whole, fraction);
         }
         self.scratch.batches.give(members);
         kernels.prune(candidates, step.threshold);

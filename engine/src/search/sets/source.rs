@@ -2,6 +2,7 @@
 
 use std::ops::{Bound, Range};
 
+use super::GivenScores;
 use crate::kernels::{Batch, Bitmap, Kernels, Kind, LengthBytes, Packed, Sweep};
 use crate::segment::{Segment, TermEntry, ValueColumn};
 use crate::{Bounds, Filter, Result, Snapshot};
@@ -16,6 +17,8 @@ pub(in crate::search) enum Source {
     Addresses(Vec<Vec<u32>>),
     /// The documents that have one of these fields.
     Fields(Vec<String>),
+    /// Documents with scores of their own.
+    Given(GivenScores),
 }
 
 impl Source {
@@ -114,6 +117,7 @@ impl Source {
             }
             Self::Addresses(addresses) => addresses.iter().map(|list| list.len() as u64).sum(),
             Self::Fields(_) => snapshot.len(),
+            Self::Given(given) => given.len(),
         }
     }
 
@@ -137,6 +141,11 @@ impl Source {
                 }
             }
             Self::Postings(_) => {}
+            Self::Given(given) => {
+                for &(address, _) in given.in_chunk(snapshot, chunk) {
+                    bitmap.get_or_insert_default().insert(address as u16);
+                }
+            }
             Self::Addresses(addresses) => {
                 let start =
                     addresses[view.part].partition_point(|&at| (at as usize >> 16) < number);

@@ -7,6 +7,7 @@ mod terms;
 
 use std::collections::BTreeMap;
 
+use super::dense::merge_dense;
 use super::dictionary::union;
 use super::values::merge_columns;
 use super::{
@@ -80,7 +81,9 @@ pub(crate) fn merge(
             release();
         }
     }
-    merge_columns(inputs.iter().map(|input| (input.segment, &input.renumbered[..])), &mut writer)?;
+    let renumbered = inputs.iter().map(|input| (input.segment, &input.renumbered[..]));
+    merge_columns(renumbered.clone(), &mut writer)?;
+    merge_dense(renumbered, &mut writer, &mut || checkpoint(done / total.max(1.0)))?;
     release();
     writer.finish(&ordinals, |attribute, rank| match (attribute, origins[rank]) {
         (Attribute::Slot, _) => Ok(slots.get(rank).copied().unwrap_or(0)),

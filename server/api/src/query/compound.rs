@@ -30,7 +30,7 @@ impl Compiler<'_> {
     }
 
     /// Compiles one clause, or an array of them.
-    fn list(&mut self, options: &mut Object, name: &str) -> Result<Vec<Query>> {
+    pub(super) fn list(&mut self, options: &mut Object, name: &str) -> Result<Vec<Query>> {
         let Some(list) = options.take(name) else { return Ok(Vec::new()) };
         list.items()?.iter().map(|clause| self.clause(clause)).collect()
     }

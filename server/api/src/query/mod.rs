@@ -4,6 +4,7 @@
 
 mod compound;
 mod field_list;
+mod knn;
 mod minimum;
 mod patterns;
 mod syntax;
@@ -12,7 +13,7 @@ mod values;
 
 use std::cell::OnceCell;
 
-use nostos_engine::{Mapping, MatchKind, Query};
+use nostos_engine::{Knn, Mapping, MatchKind, Query};
 
 use crate::{Error, Json, Object, Result};
 pub(crate) use field_list::matching_fields;
@@ -23,7 +24,8 @@ const MAX_DEPTH: usize = 30;
 /// Room for a clause around each of the most terms that the engine takes, and for their parents.
 const MAX_CLAUSES: usize = 4 * Query::MAX_TERMS;
 
-/// The query of a request: its parameter `q`, else its member `query`, else all documents.
+/// The query of a request: its parameter `q`, else its member `query`, else all documents. The
+/// neighbours of its member `knn` match too, or alone, and add their scores.
 pub(crate) fn of_request(
     mapping: &Mapping,
     params: &mut Object,
@@ -38,20 +40,35 @@ pub(crate) struct Compiler<'a> {
     /// The clauses so far, and their terms, so that a huge query is refused before it is built.
     clauses: usize,
     now: OnceCell<i64>,
+    knn_clauses: usize,
+    /// The `k` of a `knn` that names none: the hits that the request asks for.
+    default_k: usize,
 }
 
 impl<'a> Compiler<'a> {
     pub fn new(mapping: &'a Mapping) -> Self {
-        Self { mapping, depth: 0, clauses: 0, now: OnceCell::new() }
+        Self { mapping, depth: 0, clauses: 0, now: OnceCell::new(), knn_clauses: 0, default_k: 10 }
     }
 
     /// See [`of_request`].
     pub fn request(&mut self, params: &mut Object, body: &mut Object) -> Result<Query> {
-        let in_body = body.take("query");
-        match params.take("q") {
-            Some(text) => self.parameter(&text, params),
-            None => in_body.map_or(Ok(Query::All), |query| self.clause(&query)),
+        let count = |name| {
+            let given =
+                params.members().iter().chain(body.members()).find(|json| json.name == name);
+            given.and_then(|json| json.count::<usize>().ok())
+        };
+        let size = count("size").filter(|&size| size > 0).unwrap_or(self.default_k);
+        self.default_k = size.saturating_add(count("from").unwrap_or(0)).min(Knn::MAX_K);
+        let (in_body, mut clauses) = (body.take("query"), self.knn_members(body)?);
+        let query = match params.take("q") {
+            Some(text) => Some(self.parameter(&text, params)?),
+            None => in_body.map(|query| self.clause(&query)).transpose()?,
+        };
+        if clauses.is_empty() {
+            return Ok(query.unwrap_or(Query::All));
         }
+        clauses.extend(query);
+        Ok(Query::any_of(clauses))
     }
 
     /// Compiles an object such as `{"match": ...}`.
@@ -69,6 +86,7 @@ impl<'a> Compiler<'a> {
             }
             "exists" => with_options(clause.object()?, |options| self.exists(options)),
             "ids" => with_options(clause.object()?, Self::ids),
+            "knn" => self.knn(&clause),
             "range" => self.range(&clause),
             "dis_max" => with_options(clause.object()?, |options| self.dis_max(options)),
             "fuzzy" => self.on_field(&clause, "value", Self::fuzzy),

@@ -111,6 +111,7 @@ impl<'a> Reader<'a> {
         let names: Vec<_> =
             (0..directory.varint()).map(|_| self.field(directory, &mut documents)).collect();
         assert!(names.is_sorted_by(|a, b| a < b));
+        assert_eq!(directory.varint(), 0);
         self.value_columns(directory, &mut documents);
         ranks.iter().map(|&rank| ids[rank].0.clone()).zip(documents).collect()
     }

@@ -1,0 +1,5 @@
+//! The inner loops of dense vectors.
+
+pub(super) mod measure;
+
+pub(crate) use measure::{Target, total};

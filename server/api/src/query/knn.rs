@@ -1,0 +1,50 @@
+//! `knn`, as a query and as a member of a request.
+
+use nostos_engine::{Bool, DenseVector, Knn, Query};
+
+use super::{Compiler, with_options};
+use crate::{Error, Json, Object, Result};
+
+/// The most `knn` clauses in one request. Each may read every vector.
+const MAX_KNN: usize = 64;
+
+impl Compiler<'_> {
+    /// The request's member `knn`, which is one clause or an array of them.
+    pub(super) fn knn_members(&mut self, body: &mut Object) -> Result<Vec<Query>> {
+        let clauses = body.get("knn", Json::items)?.unwrap_or_default();
+        clauses.iter().map(|clause| self.knn(clause)).collect()
+    }
+
+    pub(crate) fn knn(&mut self, clause: &Json) -> Result<Query> {
+        self.knn_clauses += 1;
+        if self.knn_clauses > MAX_KNN {
+            return Err(Error::argument(format!("the request has more than {MAX_KNN} [knn]")));
+        }
+        with_options(clause.object()?, |options| {
+            let field = options.require("field")?.text()?;
+            let vector = options.get("query_vector", vector)?;
+            let k = options.get("k", Json::count)?.unwrap_or(self.default_k);
+            let similarity = options.get("similarity", Json::float)?;
+            let recall = options.get("recall", Json::float)?;
+            let filter = self.list(options, "filter")?;
+            options.get("num_candidates", Json::count::<u64>)?;
+            options.ignore(&["rescore_vector", "visit_percentage"]);
+            // What would have made the vector is named first, as it is the cause.
+            options.clone().finish()?;
+            let vector = vector.ok_or_else(|| Error::parsing("[knn] needs [query_vector]"))?;
+            let mut knn = Knn::new(field, vector, k);
+            (knn.similarity, knn.recall) = (similarity, recall);
+            knn.filter = (!filter.is_empty()).then(|| Bool { filter, ..Bool::default() }.into());
+            knn.check(self.mapping)?;
+            Ok(knn.into())
+        })
+    }
+}
+
+fn vector(json: &Json) -> Result<Vec<f32>> {
+    let values = match json.raw.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
+        Some(items) => items.split(',').map(|item| item.trim_ascii().parse().ok()).collect(),
+        None => DenseVector::decode(&json.text()?),
+    };
+    values.ok_or_else(|| json.wrong("an array of numbers, or 32-bit floats in base64"))
+}
