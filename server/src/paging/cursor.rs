@@ -102,6 +102,11 @@ impl Cursor {
         if search.options.limit == 0 {
             return Err(Error::validation("a scroll needs a [size] above 0"));
         }
+        if !search.has_exact_sort_values() {
+            return Err(Error::validation(
+                "in a scroll, the [format] of a sort key has to give UTC to the millisecond",
+            ));
+        }
         if let Some(place) = &self.place {
             search.query = place.query.clone();
         }

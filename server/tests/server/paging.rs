@@ -96,3 +96,61 @@ fn delete_by_query_spares_what_has_changed_since_the_last_refresh() {
     assert_eq!(daemon.json(200, line, body)["deleted"], 29);
     assert_eq!(daemon.json(200, "GET /items/_count", "")["count"], 21);
 }
+
+/// Values of each type that lie at its ends, or where a missing one is shown.
+const EXTREMES: [(&str, &str); 5] = [
+    (
+        "long",
+        "9223372036854775807 -9223372036854775808 [9223372036854775807,9223372036854775806] 0",
+    ),
+    ("double", "1.7976931348623157e308 -1.7976931348623157e308 [1e15,0.5] 9223372036854775807"),
+    ("float", "3.4028235e38 -3.4028235e38 [0.1,0.7] 1e-45"),
+    ("date", r#""9999-12-30" "0000-01-01" [1,2] 1"#),
+    ("boolean", "true false [true,true] [true,false]"),
+];
+
+#[test]
+fn pages_of_one_neither_skip_nor_repeat_at_the_ends_of_a_type() {
+    let (daemon, _data) = Daemon::with_books();
+    for (kind, values) in EXTREMES {
+        let mappings = json!({"mappings": {"properties": {"v": {"type": kind}}}});
+        daemon.json(200, &format!("PUT /{kind}"), &mappings.to_string());
+        let values = values.split(' ').chain(["null"]).cycle().zip('a'..='j');
+        let line = |(value, id)| format!("{}\n{{\"v\":{value}}}\n", json!({"index": {"_id": id}}));
+        let lines: String = values.map(line).collect();
+        assert_eq!(
+            daemon.json(200, &format!("POST /{kind}/_bulk?refresh"), &lines)["errors"],
+            false
+        );
+        let search = |more: &str, body: &Value| {
+            daemon.json(200, &format!("POST /{kind}/_search?{more}"), &body.to_string())
+        };
+        let options = [
+            json!({}),
+            json!({"missing": "_first"}),
+            json!({"missing": 0}),
+            json!({"mode": "sum"}),
+        ];
+        for (mut key, order) in
+            options.into_iter().flat_map(|key| [(key.clone(), "asc"), (key, "desc")])
+        {
+            key["order"] = order.into();
+            let mut body = json!({"sort": [{"v": key}, "_id"]});
+            let (whole, first) =
+                (ids(&search("size=99", &body)), search("size=1&scroll=1m", &body));
+            let (next, mut scrolled) = (json!({"scroll_id": first["_scroll_id"]}), first);
+            for expected in whole.iter().map(std::slice::from_ref).chain([&[][..]]) {
+                let page = search("size=1", &body);
+                assert_eq!([ids(&page), ids(&scrolled)], [expected; 2], "{body} on {kind}");
+                body["search_after"] = page["hits"]["hits"][0]["sort"].clone();
+                scrolled = daemon.json(200, "POST /_search/scroll", &next.to_string());
+            }
+        }
+    }
+    let rounded = r#"{"sort": ["v", "_id"], "search_after": [9223372036854776000, "e"]}"#;
+    assert_eq!(daemon.ids("POST /long/_search", rounded), "j");
+    for (format, status) in [("strict_date_optional_time_nanos", 200), ("yyyy-MM-dd", 400)] {
+        let body = json!({"sort": {"v": {"format": format}}});
+        daemon.json(status, "POST /date/_search?scroll=1m", &body.to_string());
+    }
+}

@@ -158,6 +158,11 @@ impl Search {
         })
     }
 
+    /// Whether a search after a hit's sort values goes on exactly from that hit.
+    pub fn has_exact_sort_values(&self) -> bool {
+        !matches!(&self.form, Form::Hits(page) if !page.order.is_exact())
+    }
+
     /// Searches the index named `index` on this thread, and writes the reply.
     pub fn run(&self, index: &str, snapshot: &Snapshot) -> Result<Reply> {
         let run = || self.reply(index, snapshot, &self.find(snapshot)?);

@@ -1,12 +1,14 @@
 //! The order of hits: `sort`, `search_after`, `min_score` and `track_scores`.
 
-use nostos_engine::{FieldKind, Missing, Query, Selection, Sort, SortBy, SortMode, Value};
+use nostos_engine::{FieldKind, Missing, Number, Query, Selection, Sort, SortBy, SortMode, Value};
 use serde::Deserialize;
 
 use super::values::Column;
 use crate::query::Compiler;
 use crate::{Error, Json, Object, Reply, Result};
 
+const LARGEST: &str = "9223372036854775807";
+const SMALLEST: &str = "-9223372036854775808";
 const ORDERS: [(&str, bool); 2] = [("asc", false), ("desc", true)];
 const MODES: [(&str, SortMode); 5] = [
     ("min", SortMode::Min),
@@ -92,6 +94,11 @@ impl Order {
         self.0.first().is_none_or(|key| key.sort == Sort::new(SortBy::Score))
     }
 
+    /// Whether a hit's sort values, as they are shown, say exactly where it stands.
+    pub fn is_exact(&self) -> bool {
+        self.0.iter().all(Key::is_exact)
+    }
+
     fn read_values(&self, after: &Json) -> Result<Vec<Option<Value>>> {
         let values = after.items()?;
         if values.len() != self.0.len() || values.is_empty() {
@@ -170,22 +177,48 @@ impl Key {
     fn missing_number(&self) -> Option<&'static str> {
         let column =
             self.column.as_ref().filter(|column| column.kind != Some(FieldKind::Keyword))?;
-        let is_largest = self.sort.descending == (self.sort.missing == Missing::First);
+        let is_largest = match self.sort.missing {
+            Missing::As(_) => return None,
+            Missing::First => self.sort.descending,
+            Missing::Last => !self.sort.descending,
+        };
         Some(match (column.has_fractions(), is_largest) {
             (true, true) => r#""Infinity""#,
             (true, false) => r#""-Infinity""#,
-            (false, true) => "9223372036854775807",
-            (false, false) => "-9223372036854775808",
+            (false, true) => LARGEST,
+            (false, false) => SMALLEST,
         })
     }
 
+    /// Whether a bare number stands for a missing one. JavaScript rounds that outwards. A value
+    /// that a document really has there is shown as a string.
+    fn means_missing(&self, number: Number) -> bool {
+        match self.missing_number() {
+            Some(LARGEST) => number >= i64::MAX.into(),
+            Some(SMALLEST) => number <= i64::MIN.into(),
+            _ => false,
+        }
+    }
+
+    /// Whether what is shown of a value tells it from all others.
+    fn is_exact(&self) -> bool {
+        let is_formatted = |column: &&Column| {
+            column.kind == Some(FieldKind::Date) && column.dates.format.is_some()
+        };
+        self.column.as_ref().filter(is_formatted).is_none_or(Column::keeps_milliseconds)
+    }
+
     fn read(&self, json: &Json) -> Result<Option<Value>> {
-        let is_missing = json.raw == "null" || Some(json.raw) == self.missing_number();
+        let is_missing = json.raw == "null"
+            || Some(json.raw) == self.missing_number()
+            || Number::parse(json.raw).is_some_and(|number| self.means_missing(number));
+        let extreme = Number::parse(json.raw.trim_matches('"')).filter(|&n| self.means_missing(n));
         match &self.column {
             Some(_) if is_missing => Ok(None),
+            Some(_) if extreme.is_some() => Ok(extreme.map(Value::Number)),
             Some(column) => column.read(json).map(Some),
             None if self.sort.by == SortBy::Id => Ok(Some(Value::Text(json.text()?.into_owned()))),
-            None => Ok(nostos_engine::Number::from_f64(json.float()?.into()).map(Value::Number)),
+            None => Ok(Number::from_f64(json.float()?.into()).map(Value::Number)),
         }
     }
 
@@ -194,6 +227,9 @@ impl Key {
             (None, _) => reply.raw(self.missing_number().unwrap_or("null")),
             (Some(Value::Text(text)), _) => reply.value(text),
             (Some(Value::Number(score)), None) => reply.value(&(score.as_f64() as f32)),
+            (Some(&Value::Number(number)), _) if self.means_missing(number) => {
+                reply.value(&number.to_string())
+            }
             (Some(value @ Value::Number(number)), Some(column)) => match column.kind {
                 Some(FieldKind::Float) => reply.value(&(number.as_f64() as f32)),
                 Some(FieldKind::Date) if column.dates.format.is_some() => {

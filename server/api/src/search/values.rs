@@ -1,6 +1,6 @@
 //! A field's values, as requests give them and as replies show them.
 
-use nostos_engine::{DateFormat, DateReading, FieldKind, Mapping, Number, Value};
+use nostos_engine::{DateFormat, DateReading, FieldKind, Mapping, Number, Value, Zone};
 
 use crate::{Json, Reply, Result};
 
@@ -68,6 +68,15 @@ impl Column {
             FieldKind::Boolean => Some((number != 0.0).to_string()),
             _ => None,
         }
+    }
+
+    /// Whether dates read back as they were written. Local times may be ambiguous.
+    pub fn keeps_milliseconds(&self) -> bool {
+        let zone = &self.dates.zone;
+        *zone == Zone::default()
+            && [1_732_714_567_891, -2_654_321_987_653].into_iter().all(|millis| {
+                self.format.read(&self.format.write(millis, zone), zone, false) == Some(millis)
+            })
     }
 
     /// Writes a value so that it reads back exactly.
