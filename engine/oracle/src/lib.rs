@@ -96,9 +96,9 @@ impl Oracle {
             );
             field.tokens.resize(doc + 1, Vec::new());
             options.analyzer.analyze(text, &mut tokens);
-            if tokens.is_empty() && self.mapping.marks_wordless_values(name) {
+            if tokens.is_empty() && options.kind == FieldKind::Text {
                 let mark = nostos_engine::Value::Number(0_i64.into());
-                self.values[doc].entry(name.to_owned()).or_default().push(mark);
+                self.values[doc].entry(Mapping::side_column(name)).or_default().push(mark);
             }
             field.tokens[doc].reserve_exact(tokens.len());
             for (position, term) in tokens.iter() {

@@ -18,7 +18,7 @@ use crate::segment::{
     Attribute, Numbered, OrderKey, PageWriter, Sealed, Segment, SegmentWriter, with_gaps,
 };
 use crate::strings::Strings;
-use crate::{Document, Field, Mapping, Result, StaticRank, Tokens};
+use crate::{Document, Field, FieldKind, Mapping, Result, StaticRank, Tokens};
 use dense::FieldVectors;
 use field::FieldTokens;
 
@@ -110,8 +110,8 @@ impl Inverter {
         _ = mapping.index(document, |name, indexed| match indexed {
             Indexed::Words(field, text) => {
                 self.add_words(doc, name, field, text);
-                if self.tokens.is_empty() && mapping.marks_wordless_values(name) {
-                    self.add_number(name, Numbered::new(0_i64.into(), doc));
+                if self.tokens.is_empty() && field.kind == FieldKind::Text {
+                    self.add_number(&Mapping::side_column(name), Numbered::new(0_i64.into(), doc));
                 }
             }
             Indexed::Number(number) => self.add_number(name, Numbered::new(number, doc)),

@@ -18,7 +18,8 @@ const KEYWORD_UNITS: usize = 256;
 const MAX_DETECTED_BYTES: usize = 40;
 
 /// What a value looks like.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Shape {
     String,
     Date,
@@ -37,6 +38,11 @@ impl Shapes {
         self.0 >> shape as u8 & 1 == 1
     }
 
+    #[must_use]
+    pub fn with(self, shape: Shape) -> Self {
+        Self(self.0 | 1 << shape as u8)
+    }
+
     /// The type of the field's numbers. Beside other strings, one like a date is just a string.
     fn numbers(self) -> Option<FieldKind> {
         let kinds = [
@@ -46,6 +52,33 @@ impl Shapes {
             (self.has(Shape::Boolean), FieldKind::Boolean),
         ];
         kinds.into_iter().find_map(|(applies, kind)| applies.then_some(kind))
+    }
+}
+
+impl Mapped {
+    /// Gives a dynamic field the type that sums up these shapes and those that it has held.
+    fn hold(&mut self, shapes: &[Shape]) {
+        let had_strings = self.shapes.has(Shape::String);
+        self.shapes = shapes.iter().copied().fold(self.shapes, Shapes::with);
+        let (numbers, has_strings) = (self.shapes.numbers(), self.shapes.has(Shape::String));
+        if let Some(Self { field, similarity, options, .. }) = self.strings().cloned()
+            && has_strings
+            && !had_strings
+        {
+            (self.field, self.similarity, self.options) = (field, similarity, options);
+        }
+        let only =
+            self.ruling.iter().flat_map(|ruling| &ruling.kinds).find_map(|&(shape, kind)| {
+                (self.shapes == Shapes::default().with(shape)).then_some(kind)
+            });
+        (self.field.kind, self.field.numbers) = match (has_strings, only) {
+            (true, _) if self.takes_all_as_keywords() => (FieldKind::Keyword, None),
+            (true, _) => (FieldKind::Text, numbers),
+            (_, Some(kind @ (FieldKind::Double | FieldKind::Float))) => {
+                (kind, Some(FieldKind::Number))
+            }
+            (_, only) => (only.or(numbers).unwrap_or(FieldKind::Text), numbers),
+        };
     }
 }
 
@@ -117,21 +150,24 @@ impl Mapping {
 
     /// The new or changed fields that let `path` take values of these shapes.
     fn fields_for(&self, path: &str, shapes: &[Shape]) -> Result<BTreeMap<String, Mapped>> {
-        let known = self.fields.get(path).filter(|mapped| mapped.origin == Origin::Dynamic);
-        if known.is_none()
-            && let Some(fields) = self.fields_from_template(path, shapes[0])?
-        {
-            return Ok(fields);
+        if path.ends_with(super::SIDE) {
+            return refuse(path, "has a name that ends in a null character");
         }
         let new = |kind, origin| Mapped::new(self.settings.default_field(kind), origin);
-        let mut mapped = known.cloned().unwrap_or_else(|| new(FieldKind::Text, Origin::Dynamic));
-        shapes.iter().for_each(|&shape| mapped.shapes.0 |= 1 << shape as u8);
-        let (shapes, mut fields) = (mapped.shapes, BTreeMap::new());
-        mapped.field.numbers = shapes.numbers();
-        mapped.field.kind =
-            shapes.numbers().filter(|_| !shapes.has(Shape::String)).unwrap_or(FieldKind::Text);
-        if mapped.multi_fields.is_empty() && (shapes.has(Shape::String) || shapes.has(Shape::Date))
-        {
+        let known = self.fields.get(path).filter(|mapped| mapped.origin == Origin::Dynamic);
+        let mut fields = match known {
+            Some(known) => BTreeMap::from([(path.to_owned(), known.clone())]),
+            None => self.fields_from_templates(path, shapes[0])?,
+        };
+        let mut mapped = match fields.get(path) {
+            Some(declared) if declared.origin == Origin::Declared => return Ok(fields),
+            Some(mapped) => mapped.clone(),
+            None => new(FieldKind::Text, Origin::Dynamic),
+        };
+        mapped.hold(shapes);
+        let (shapes, has_template) = (mapped.shapes, mapped.strings().is_some());
+        let has_strings = shapes.has(Shape::String) || shapes.has(Shape::Date);
+        if has_strings && !has_template && mapped.multi_fields.is_empty() {
             let mut keyword = new(FieldKind::Keyword, Origin::MultiField);
             keyword.options.ignore_above = Some(KEYWORD_UNITS);
             mapped.multi_fields.push(format!("{path}.keyword"));

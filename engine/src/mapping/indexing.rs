@@ -98,7 +98,7 @@ impl Mapping {
         }
     }
 
-    /// Returns the declared field that took the value.
+    /// Returns the declaration by which the value was taken.
     fn index_value<'a>(
         &'a self,
         path: &'a str,
@@ -108,6 +108,11 @@ impl Mapping {
     ) -> Result<Option<&'a Mapped>> {
         match self.fields.get(path) {
             Some(mapped) if mapped.origin == Origin::Declared => {
+                if mapped.ruling.is_some()
+                    && let Some((shape, _)) = self.shape_of(path, kind, text)?
+                {
+                    mapped.check_shape(path, shape)?;
+                }
                 mapped.index(path, kind, text, visit)?;
                 self.index_multi_fields(mapped, kind, text, visit)?;
                 return Ok(Some(mapped).filter(|_| kind != Kind::Object));
@@ -116,14 +121,22 @@ impl Mapping {
                 let Some((shape, number)) = self.shape_of(path, kind, text)? else {
                     return Ok(None);
                 };
+                mapped.check_shape(path, shape)?;
                 if !mapped.shapes.has(shape) {
                     visit(path, Indexed::Unmapped(shape));
                     return Ok(None);
                 }
-                number.into_iter().for_each(|number| visit(path, Indexed::Number(number)));
-                if kind == Kind::String {
-                    visit(path, Indexed::Words(&mapped.field, text));
+                let side = mapped.ruling.as_ref().and_then(|rule| rule.numbers_column.as_deref());
+                if let Some(number) = number.filter(|_| mapped.field.kind != FieldKind::Keyword) {
+                    visit(side.unwrap_or(path), Indexed::Number(number));
+                }
+                if kind == Kind::String || side.is_some() {
+                    match mapped.strings() {
+                        Some(strings) => strings.index(path, kind, text, visit)?,
+                        None => visit(path, Indexed::Words(&mapped.field, text)),
+                    }
                     self.index_multi_fields(mapped, kind, text, visit)?;
+                    return Ok(mapped.strings());
                 }
             }
             _ if self.may_add(path, kind)? => {

@@ -33,8 +33,11 @@ pub(crate) use indexing::Indexed;
 pub use kind::FieldKind;
 use options::Options;
 use settings::Settings;
-use template::Template;
 pub use template::wildcard_matches;
+use template::{Ruling, Template};
+
+/// What follows a field's name in that of its side column. No field's name ends so.
+const SIDE: char = '\0';
 
 /// The fields and settings of an index.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -84,6 +87,9 @@ struct Mapped {
     options: Options,
     /// What a dynamic field has held.
     shapes: Shapes,
+    /// What templates have ruled, unless they rule the same for every value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    ruling: Option<Box<Ruling>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -108,8 +114,8 @@ enum Dynamic {
 
 impl Mapped {
     fn new(field: Field, origin: Origin) -> Self {
-        let (similarity, multi_fields, options, shapes) = Default::default();
-        Self { field, origin, similarity, multi_fields, options, shapes }
+        let (similarity, multi_fields, options, shapes, ruling) = Default::default();
+        Self { field, origin, similarity, multi_fields, options, shapes, ruling }
     }
 }
 
@@ -123,12 +129,16 @@ impl Mapping {
         self.fields.get(name).map(|mapped| &mapped.field)
     }
 
-    /// Whether a value of this field that has no words is stored as the number 0, so that it still
-    /// exists. A dynamic field may come to hold real numbers, and has its keywords for that.
-    pub fn marks_wordless_values(&self, name: &str) -> bool {
-        let marks =
-            |own: &Mapped| own.field.kind == FieldKind::Text && own.origin != Origin::Dynamic;
-        self.fields.get(name).is_some_and(marks)
+    /// The name of a field's second column. A text has the number 0 there for each value without
+    /// words, so that it still exists. A dynamic field of keywords has its numbers there.
+    pub fn side_column(name: &str) -> String {
+        format!("{name}{SIDE}")
+    }
+
+    /// The name of the column that a field is compared, sorted and aggregated by.
+    pub(crate) fn column_name<'a>(&'a self, name: &'a str) -> &'a str {
+        let mapped = self.fields.get(name).filter(|mapped| mapped.field.numbers.is_some());
+        mapped.and_then(|mapped| mapped.ruling.as_ref()?.numbers_column.as_deref()).unwrap_or(name)
     }
 
     /// The mapping's own copy of a field's name.

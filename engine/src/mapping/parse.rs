@@ -172,6 +172,9 @@ impl Mapping {
         {
             return wrong(&option(&path, "null_value"), &format!("a {}", kind.name()), given);
         }
+        if path.ends_with(super::SIDE) {
+            return invalid(format!("the name of field {path:?} ends in a null character"));
+        }
         if self.fields.contains_key(&path) {
             return invalid(format!("field {path:?} is mapped twice"));
         }

@@ -1,13 +1,16 @@
-//! Dynamic templates: rules that declare a field when a document first brings it.
+//! Dynamic templates: rules for the fields that documents bring.
+//!
+//! Templates may rule otherwise for each shape of value. All of that is settled when a field is
+//! added, so that it does not matter which of its values comes first.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::dynamic::Shape;
+use super::dynamic::{Shape, Shapes};
 use super::parse::{object, unsupported, wrong};
-use super::{Mapped, Mapping, Origin, refuse};
+use super::{FieldKind, Mapped, Mapping, Origin, refuse};
 use crate::Result;
 
 const MAX_TEMPLATES: usize = 1000;
@@ -22,6 +25,58 @@ const SHAPES: [(Shape, &str); 5] = [
 /// A template's name and its body, as they were given.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Template(pub String, pub Value);
+
+/// How a field treats each shape of value, where templates tell them apart.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Ruling {
+    /// The shapes that would need another field than this.
+    refused: Shapes,
+    /// In a dynamic field: how strings are indexed, if a template says so.
+    strings: Option<Mapped>,
+    /// If they are keywords then all values are, as a string may yet come, and the numbers are here.
+    pub numbers_column: Option<String>,
+    /// The type to show while the field has held only one shape.
+    pub kinds: Vec<(Shape, FieldKind)>,
+}
+
+impl Mapped {
+    #[inline]
+    pub(super) fn strings(&self) -> Option<&Self> {
+        self.ruling.as_ref()?.strings.as_ref()
+    }
+
+    pub(super) fn takes_all_as_keywords(&self) -> bool {
+        self.strings().is_some_and(|strings| strings.field.kind == FieldKind::Keyword)
+    }
+
+    #[inline]
+    pub(super) fn check_shape(&self, path: &str, shape: Shape) -> Result<()> {
+        if self.ruling.as_ref().is_some_and(|ruling| ruling.refused.has(shape)) {
+            let shape = SHAPES[shape as usize].1;
+            let problem = format!(
+                "holds a {shape}, which the dynamic templates map otherwise than its other values; \
+                 declare the field"
+            );
+            return refuse(path, &problem);
+        }
+        Ok(())
+    }
+
+    /// Whether a dynamic field can treat the values of one shape as this declaration does.
+    fn suits(&self, shape: Shape) -> bool {
+        let (kind, options) = (self.field.kind, &self.options);
+        let is_fractional = matches!(kind, FieldKind::Double | FieldKind::Float);
+        let is_plain =
+            self.multi_fields.is_empty() && options.copy_to.is_empty() && options.format.is_none();
+        match shape {
+            Shape::String => kind.has_terms(),
+            Shape::Date => is_plain && kind == FieldKind::Date,
+            Shape::Long => is_plain && (is_fractional || kind.integer_bits().is_some()),
+            Shape::Double => is_plain && is_fractional,
+            Shape::Boolean => is_plain && kind == FieldKind::Boolean,
+        }
+    }
+}
 
 impl Template {
     fn patterns(&self, key: &str) -> Option<impl Iterator<Item = &str>> {
@@ -101,30 +156,72 @@ impl Mapping {
         Ok(scratch.fields)
     }
 
-    /// The fields of the first template that applies.
-    pub(super) fn fields_from_template(
+    /// The fields that the first template which applies to a shape declares.
+    fn declare_for(&self, path: &str, shape: Shape) -> Option<BTreeMap<String, Mapped>> {
+        let mut templates = self.templates.iter().filter(|template| template.applies(path, shape));
+        templates.find_map(|template| {
+            let definition = template.definition(path, shape);
+            let mut fields = self.declare(path, &definition).ok()?;
+            // No one chose this type for this field, so it refuses a fraction that it would cut.
+            for mapped in fields.values_mut() {
+                mapped.options.is_exact |= mapped.field.kind.integer_bits().is_some()
+                    && definition.get("coerce").is_none();
+            }
+            Some(fields)
+        })
+    }
+
+    /// The fields for a new `path`, if a template is about it. They are the same for every `first`
+    /// shape that they do not refuse.
+    pub(super) fn fields_from_templates(
         &self,
         path: &str,
-        shape: Shape,
-    ) -> Result<Option<BTreeMap<String, Mapped>>> {
-        let Some(template) = self.templates.iter().find(|template| template.applies(path, shape))
-        else {
-            return Ok(None);
+        first: Shape,
+    ) -> Result<BTreeMap<String, Mapped>> {
+        let shapes = SHAPES.map(|(shape, _)| shape);
+        let mut all = shapes.map(|shape| self.declare_for(path, shape));
+        let own = |shape: Shape| all[shape as usize].as_ref().map(|fields| &fields[path]);
+        // A static rank is read from the column of the field's name.
+        let is_rank = self.static_rank().is_some_and(|rank| rank.field == path);
+        let suits = |&shape: &Shape| {
+            let mut alike =
+                shapes.into_iter().filter(|&one| all[one as usize] == all[shape as usize]);
+            own(shape).is_none_or(|own| {
+                alike.all(|one| own.suits(one) && !(is_rank && one == Shape::String))
+            })
         };
-        if self.fields_inside(path).next().is_some() {
-            return refuse(path, "holds an object in another document, and a plain value here");
+        let is_like_first = |&shape: &Shape| all[shape as usize] == all[first as usize];
+        let refusing = |takes: &dyn Fn(&Shape) -> bool| Ruling {
+            refused: shapes.into_iter().filter(|s| !takes(s)).fold(Shapes::default(), Shapes::with),
+            ..Ruling::default()
+        };
+        let is_uniform = shapes.iter().all(is_like_first);
+        if is_uniform || !suits(&first) {
+            let ruling = (!is_uniform).then(|| Box::new(refusing(&is_like_first)));
+            let mut fields = all[first as usize].take().unwrap_or_default();
+            let Some(mapped) = fields.get_mut(path) else { return Ok(fields) };
+            mapped.ruling = ruling;
+            return match self.fields_inside(path).next() {
+                None => Ok(fields),
+                _ => refuse(path, "holds an object in another document, and a plain value here"),
+            };
         }
-        let definition = template.definition(path, shape);
-        let mut fields = self.declare(path, &definition).or_else(|cause| {
-            refuse(path, &format!("does not fit the dynamic template {:?}: {cause}", template.0))
-        })?;
-        // No one chose this type for this field, so it refuses a fraction that it would have to cut.
-        for mapped in
-            fields.values_mut().filter(|mapped| mapped.field.kind.integer_bits().is_some())
-        {
-            mapped.options.is_exact |= definition.get("coerce").is_none();
+        let mut ruling = refusing(&suits);
+        let numeric = shapes.into_iter().filter(|shape| *shape != Shape::String && suits(shape));
+        ruling.kinds = numeric.filter_map(|shape| Some((shape, own(shape)?.field.kind))).collect();
+        let takes_strings = suits(&Shape::String);
+        let mut fields =
+            all[Shape::String as usize].take().filter(|_| takes_strings).unwrap_or_default();
+        ruling.strings = fields.remove(path);
+        let mut mapped = Mapped::new(self.settings.default_field(FieldKind::Text), Origin::Dynamic);
+        if let Some(strings) = &ruling.strings {
+            mapped.multi_fields.clone_from(&strings.multi_fields);
+            ruling.numbers_column =
+                (strings.field.kind == FieldKind::Keyword).then(|| Self::side_column(path));
         }
-        Ok(Some(fields))
+        mapped.ruling = Some(Box::new(ruling));
+        fields.insert(path.to_owned(), mapped);
+        Ok(fields)
     }
 }
 

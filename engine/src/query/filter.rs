@@ -33,7 +33,7 @@ pub enum Filter {
         /// The range.
         range: Bounds<String>,
     },
-    /// Those with a term or a number in one of these fields.
+    /// Those with a term or a number in one of these fields or side columns.
     Exists(Vec<String>),
     /// Those with one of these ids.
     Ids(Vec<String>),
@@ -139,10 +139,9 @@ impl Query {
         let fits = |name: &&str| {
             [path, &inside].iter().any(|pattern| crate::wildcard_matches(pattern, name))
         };
-        Filter::Exists(
-            mapping.fields().map(|(name, _)| name).filter(fits).map(str::to_owned).collect(),
-        )
-        .into()
+        let names = mapping.fields().map(|(name, _)| name).filter(fits);
+        let columns = names.flat_map(|name| [name.to_owned(), Mapping::side_column(name)]);
+        Filter::Exists(columns.collect()).into()
     }
 
     /// This query's matches, each with the score 1.

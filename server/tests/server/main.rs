@@ -13,5 +13,6 @@ mod remote;
 mod searching;
 mod snapshots;
 mod status;
+mod templates;
 mod values;
 mod words;

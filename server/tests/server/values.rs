@@ -262,11 +262,13 @@ fn a_keyword_scores_one_and_a_boolean_by_its_rarity_among_live_documents() {
 
 #[test]
 fn a_text_without_words_exists() {
-    let sources = [r#"{"t": "the"}"#, r#"{"t": ""}"#, r#"{"t": null}"#, r#"{"t": "cat"}"#, "{}"];
+    let long = json!({"t": "-".repeat(300)}).to_string();
+    let sources = [r#"{"t": "the"}"#, r#"{"t": ""}"#, r#"{"t": null}"#, r#"{"t": 7}"#, "{}", &long];
     for text in [json!({"t": {"type": "text", "analyzer": "english"}}), json!({})] {
         let (daemon, _data) = shop(json!({ "properties": text }), &sources);
         for step in ["POST /shop/_forcemerge", "POST /shop/_verify"] {
-            assert_eq!(ids(&daemon, json!({"exists": {"field": "t"}})), "a b d");
+            assert_eq!(ids(&daemon, json!({"exists": {"field": "t"}})), "a b d f");
+            assert_eq!(ids(&daemon, json!({"term": {"t": 0}})), "");
             daemon.json(200, step, "");
         }
     }

@@ -48,7 +48,7 @@ impl<'a> Reader<'a> {
     pub fn enter(&mut self, chunk: usize) {
         let segment = self.snapshot.segment_of(chunk);
         self.part = Some(self.snapshot.chunks[chunk].part);
-        self.column = segment.column(&self.input.field);
+        self.column = segment.column(self.snapshot.mapping().column_name(&self.input.field));
         self.numbers = self.column.and_then(|column| column.numbers(&segment.file));
     }
 

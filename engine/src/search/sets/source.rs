@@ -26,6 +26,7 @@ impl Source {
         let segments = snapshot.parts.iter().map(|part| &*part.segment);
         Ok(match filter {
             Filter::Numbers { field, ranges } => {
+                let field = snapshot.mapping().column_name(field);
                 let codes = |segment: &Segment| {
                     let numbers =
                         segment.column(field).and_then(|column| column.numbers(&segment.file));
@@ -34,7 +35,7 @@ impl Source {
                     codes.collect::<Result<_>>().map(joined)
                 };
                 Self::Codes {
-                    field: field.clone(),
+                    field: field.to_owned(),
                     ranges: segments.map(codes).collect::<Result<_>>()?,
                 }
             }

@@ -33,7 +33,10 @@ pub(super) struct Keys<'a> {
 impl<'a> Keys<'a> {
     pub fn new(snapshot: &Snapshot, segment: &'a Segment, sort: &'a Sort) -> Result<Self> {
         let (column, kind) = match &sort.by {
-            SortBy::Field(name) => (segment.column(name), snapshot.mapping().column_kind(name)?),
+            SortBy::Field(name) => {
+                let mapping = snapshot.mapping();
+                (segment.column(mapping.column_name(name)), mapping.column_kind(name)?)
+            }
             SortBy::Score | SortBy::Id => (None, None),
         };
         let is_whole =

@@ -26,8 +26,8 @@ fn expected(mapping: &Mapping, sequence: usize, source: &str) -> reader::Documen
     let (mut bases, mut tokens) = (HashMap::new(), Tokens::default());
     for (name, field, text) in mapping.values(&Document::parse(source).unwrap()) {
         field.analyzer.analyze(text, &mut tokens);
-        if tokens.is_empty() && mapping.marks_wordless_values(name) {
-            document.values.entry(name.to_owned()).or_default().push("0".to_owned());
+        if tokens.is_empty() && field.kind == FieldKind::Text {
+            document.values.entry(Mapping::side_column(name)).or_default().push("0".to_owned());
         }
         let base = bases.entry(name.to_owned()).or_insert(0);
         for (position, term) in tokens.iter() {
