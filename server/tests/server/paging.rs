@@ -135,14 +135,18 @@ fn pages_of_one_neither_skip_nor_repeat_at_the_ends_of_a_type() {
             options.into_iter().flat_map(|key| [(key.clone(), "asc"), (key, "desc")])
         {
             key["order"] = order.into();
-            let mut body = json!({"sort": [{"v": key}, "_id"]});
+            let (body, mut after) = (json!({"sort": [{"v": key}, "_id"]}), "null".to_owned());
             let (whole, first) =
                 (ids(&search("size=99", &body)), search("size=1&scroll=1m", &body));
             let (next, mut scrolled) = (json!({"scroll_id": first["_scroll_id"]}), first);
             for expected in whole.iter().map(std::slice::from_ref).chain([&[][..]]) {
-                let page = search("size=1", &body);
-                assert_eq!([ids(&page), ids(&scrolled)], [expected; 2], "{body} on {kind}");
-                body["search_after"] = page["hits"]["hits"][0]["sort"].clone();
+                // The values go back as text, since this client would round some.
+                let asked = format!(r#"{{"sort": {}, "search_after": {after}}}"#, body["sort"]);
+                let text = daemon.text(200, &format!("POST /{kind}/_search?size=1"), &asked);
+                let page = serde_json::from_str(&text).unwrap();
+                assert_eq!([ids(&page), ids(&scrolled)], [expected; 2], "{asked} on {kind}");
+                let values = text.split(r#""sort":"#).nth(1).unwrap_or_default();
+                after = values.split_inclusive(']').next().unwrap_or_default().to_owned();
                 scrolled = daemon.json(200, "POST /_search/scroll", &next.to_string());
             }
         }
