@@ -216,6 +216,18 @@ impl Bitmap {
         self.0[usize::from(place >> 3)] |= 1 << (place & 7);
     }
 
+    /// Inserts the places of a batch's entries. Neighbours often share a byte, and would wait for
+    /// one another, so they are taken from four parts of the batch in turn.
+    #[inline]
+    pub fn insert_all(&mut self, entries: &[u32]) {
+        let part = entries.len() / 4;
+        let parts: [_; 4] = std::array::from_fn(|number| &entries[number * part..][..part]);
+        for index in 0..part {
+            parts.iter().for_each(|entries| self.insert(entries[index] as u16));
+        }
+        entries[4 * part..].iter().for_each(|&entry| self.insert(entry as u16));
+    }
+
     /// Makes this the set of all documents of a chunk.
     pub fn fill(&mut self, chunk: Chunk) -> DocSet<'_> {
         let whole = chunk.docs as usize / 8;

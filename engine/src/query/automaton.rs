@@ -3,6 +3,8 @@
 //! Besides stepping, each can name the next character that it would take. That lets a walk through
 //! a sorted dictionary jump over all terms that cannot match.
 
+use wide::u32x8;
+
 use super::Fuzziness;
 use crate::{Error, Result};
 
@@ -14,11 +16,39 @@ pub(crate) trait Automaton {
     fn step(&self, state: &Self::State, c: char) -> Option<Self::State>;
     /// The least character from `least` on that has a step.
     fn next_character(&self, state: &Self::State, least: char) -> Option<char>;
+    /// Passes the first byte of each character that has a step, and few others.
+    fn sieve(&self, state: &Self::State) -> Sieve;
     /// For a term that has led to `state`: its number of edits, if it matches.
-    fn accept(&self, state: &Self::State, term: &str) -> Option<usize>;
+    fn accept(&self, state: &Self::State, term: &[u8]) -> Option<usize>;
 
     fn matches(&self, term: &str) -> Option<usize> {
-        self.accept(&term.chars().try_fold(self.start(), |state, c| self.step(&state, c))?, term)
+        let state = term.chars().try_fold(self.start(), |state, c| self.step(&state, c))?;
+        self.accept(&state, term.as_bytes())
+    }
+}
+
+/// A set of bytes, told apart by their low seven bits.
+#[derive(Clone, Copy)]
+pub(crate) struct Sieve([u64; 2]);
+
+impl Sieve {
+    pub const ALL: Self = Self([!0; 2]);
+    const NONE: Self = Self([0; 2]);
+
+    /// The first byte of a character.
+    fn of(c: char) -> Self {
+        let bit = 1_u128 << (c.encode_utf8(&mut [0; 4]).as_bytes()[0] % 128);
+        Self([bit as u64, (bit >> 64) as u64])
+    }
+
+    #[inline(always)]
+    fn or_if(self, wanted: bool, other: Self) -> Self {
+        Self([0, 1].map(|half| self.0[half] | other.0[half] & u64::from(wanted).wrapping_neg()))
+    }
+
+    #[inline(always)]
+    pub fn passes(&self, byte: u8) -> bool {
+        self.0[usize::from(byte >> 6 & 1)] >> (byte % 64) & 1 == 1
     }
 }
 
@@ -116,14 +146,26 @@ impl Automaton for Pattern {
         cases.into_iter().filter(|&c| c >= least && self.step(read, c).is_some()).min()
     }
 
-    fn accept(&self, &read: &usize, term: &str) -> Option<usize> {
+    #[inline]
+    fn sieve(&self, &read: &usize) -> Sieve {
+        match self.pieces[0].get(read) {
+            Some(&Some(c)) => {
+                Sieve::of(c.to_ascii_lowercase()).or_if(true, Sieve::of(c.to_ascii_uppercase()))
+            }
+            _ => Sieve::ALL,
+        }
+    }
+
+    #[inline]
+    fn accept(&self, &read: &usize, term: &[u8]) -> Option<usize> {
         let [first, middle @ .., last] = &self.pieces[..] else {
             return (read == self.pieces[0].len()).then_some(0);
         };
-        let mut rest = term.chars();
-        if read < first.len()
-            || !self.pass(last.iter().rev(), rest.by_ref().rev())
-            || !self.pass(first.iter(), &mut rest)
+        if read < first.len() || middle.is_empty() && last.is_empty() {
+            return (read == first.len()).then_some(0);
+        }
+        let mut rest = str::from_utf8(term).ok()?.chars();
+        if !self.pass(last.iter().rev(), rest.by_ref().rev()) || !self.pass(first.iter(), &mut rest)
         {
             return None;
         }
@@ -146,6 +188,8 @@ impl Automaton for Pattern {
 pub(crate) struct Levenshtein {
     /// The word, with [`MARGIN`] values before it and more after it that are no characters.
     padded: Vec<u32>,
+    /// For each of those, its sieve.
+    sieves: Vec<Sieve>,
     len: usize,
     fixed: usize,
     edits: usize,
@@ -153,44 +197,55 @@ pub(crate) struct Levenshtein {
 }
 
 const MARGIN: usize = 3;
+/// Multiplies a row into each of three bytes.
+const ROWS: u32 = 0x01_01_01;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Band {
     read: usize,
-    /// For each number of edits, bit `i` says that they can reach place `read + i - 2` of the word.
-    reached: [u8; 3],
+    /// A byte for each number of edits. Bit `i` says that they can reach place `read + i - 2` of
+    /// the word.
+    reached: u32,
     /// The same for the places that the next character reaches if it completes a swap.
-    swapping: [u8; 3],
+    swapping: u32,
 }
 
 impl Levenshtein {
     pub fn new(word: &str, fuzziness: &Fuzziness) -> Self {
         let characters = word.chars().take(crate::MAX_TERM_BYTES + 3).map(u32::from);
         let padded: Vec<_> = [!0; MARGIN].into_iter().chain(characters).chain([!0; 8]).collect();
-        let len = padded.len() - MARGIN - 8;
+        let sieves = padded.iter().map(|&c| char::from_u32(c).map_or(Sieve::NONE, Sieve::of));
+        let (sieves, len) = (sieves.collect(), padded.len() - MARGIN - 8);
         let (fixed, edits) = (len.min(fuzziness.prefix_length as usize), fuzziness.edits(word));
-        Self { padded, len, fixed, edits, transpositions: fuzziness.transpositions }
+        Self { padded, sieves, len, fixed, edits, transpositions: fuzziness.transpositions }
     }
 
     /// The state in which `read` characters have matched exactly.
     fn exact(&self, read: usize) -> Band {
-        Band {
-            read,
-            reached: [0b100, 0b1100, 0b11100].map(|row| row & self.within(read)),
-            swapping: [0; 3],
-        }
+        Band { read, reached: 0x1c_0c_04 & self.within(read), swapping: 0 }
     }
 
-    /// The bits of the places up to the end of the word.
-    #[inline]
-    fn within(&self, read: usize) -> u8 {
-        (1 << (self.len + 3).saturating_sub(read).min(5)) - 1
+    /// In each row, the bits of the places up to the end of the word.
+    #[inline(always)]
+    fn within(&self, read: usize) -> u32 {
+        ((1 << (self.len + 3).saturating_sub(read).min(5)) - 1) * ROWS
     }
 
     /// The characters from place `read - 3` on.
-    #[inline]
-    fn window(&self, read: usize) -> &[u32] {
-        &self.padded[read..read + 7]
+    #[inline(always)]
+    fn window(&self, read: usize) -> [u32; 8] {
+        self.padded.get(read..).and_then(<[_]>::first_chunk).copied().unwrap_or([!0; 8])
+    }
+
+    /// Whether an edit is to spare, so that every character has a step. And else, the bits of
+    /// those in the window that have one.
+    #[inline(always)]
+    fn useful(&self, &Band { read, reached, swapping }: &Band) -> (bool, u8) {
+        let row = |rows: u32| (rows >> (8 * self.edits)) as u8;
+        match read < self.fixed {
+            true => (false, 1 << MARGIN),
+            false => (row(reached << 8) != 0, row(reached) << 1 | row(swapping)),
+        }
     }
 }
 
@@ -201,46 +256,50 @@ impl Automaton for Levenshtein {
         self.exact(0)
     }
 
-    #[inline]
+    #[inline(always)]
     fn step(&self, &Band { read, reached, swapping }: &Band, c: char) -> Option<Band> {
-        let same = self
-            .window(read)
-            .iter()
-            .rev()
-            .fold(0, |bits, &own| bits << 1 | u8::from(own == u32::from(c)));
+        let same =
+            u32x8::from_array(self.window(read)).simd_eq(u32x8::splat(c.into())).to_bitmask();
         if read < self.fixed {
             return (same >> MARGIN & 1 == 1).then(|| self.exact(read + 1));
         }
-        let within = self.within(read + 1);
-        let mut next =
-            Band { read: read + 1, reached: [reached[0] & same >> 1, 0, 0], swapping: [0; 3] };
-        for edits in 1..3 {
-            let fewer = reached[edits - 1];
-            let edited = fewer | fewer >> 1 | next.reached[edits - 1] << 1 | swapping[edits] & same;
-            next.reached[edits] = (reached[edits] & same >> 1 | edited) & within;
-            next.swapping[edits] = if self.transpositions { fewer & same >> 2 } else { 0 };
-        }
-        (next.reached[self.edits] != 0).then_some(next)
+        // Bits that are shifted into another row land above its five.
+        let (same, fewer, within) = (same * ROWS, reached << 8, self.within(read + 1));
+        let mut next = (reached & same >> 1 | fewer | fewer >> 1 | swapping & same) & within;
+        // Leaving out a character of the word leads one row and one place on.
+        next |= (next << 9 | next << 18) & within;
+        let swapping = if self.transpositions { fewer & same >> 2 } else { 0 };
+        ((next >> (8 * self.edits)) as u8 != 0).then_some(Band {
+            read: read + 1,
+            reached: next,
+            swapping,
+        })
     }
 
     #[inline]
     fn next_character(&self, state: &Band, least: char) -> Option<char> {
-        // With an edit to spare every character has a step. Without, only some of the word's have.
-        let Band { read, reached, swapping } = *state;
-        let useful = match self.edits {
-            _ if read < self.fixed => 1 << MARGIN,
-            1.. if reached[self.edits - 1] != 0 => return Some(least),
-            edits => reached[edits] << 1 | swapping[edits],
-        };
-        let own = crate::kernels::ones(useful.into()).map(|bit| self.window(read)[bit]);
-        own.filter(|&own| own >= u32::from(least)).min().and_then(char::from_u32)
+        let (false, useful) = self.useful(state) else { return Some(least) };
+        let window = self.window(state.read);
+        let own = (0..6).map(|bit| {
+            let has_step = (useful >> bit & 1 == 1) & (window[bit] >= least.into());
+            std::hint::select_unpredictable(has_step, window[bit], !0)
+        });
+        char::from_u32(own.fold(!0, u32::min))
     }
 
-    #[inline]
-    fn accept(&self, state: &Band, _: &str) -> Option<usize> {
+    #[inline(always)]
+    fn sieve(&self, state: &Band) -> Sieve {
+        let ((is_spare, useful), own) = (self.useful(state), &self.sieves[state.read..][..6]);
+        let any = Sieve::NONE.or_if(is_spare, Sieve::ALL);
+        (0..6).fold(any, |sieve, bit| sieve.or_if(useful >> bit & 1 == 1, own[bit]))
+    }
+
+    #[inline(always)]
+    fn accept(&self, state: &Band, _: &[u8]) -> Option<usize> {
         let end = (self.len + 2)
             .checked_sub(state.read)
             .filter(|&bit| bit < 5 && state.read >= self.fixed)?;
-        state.reached[..=self.edits].iter().position(|row| row >> end & 1 == 1)
+        let edits = (state.reached >> end & ROWS).trailing_zeros() as usize / 8;
+        (edits <= self.edits).then_some(edits)
     }
 }

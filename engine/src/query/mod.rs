@@ -13,7 +13,7 @@ mod text;
 mod words;
 
 pub use automaton::Pattern;
-pub(crate) use automaton::{Automaton, Levenshtein};
+pub(crate) use automaton::{Automaton, Levenshtein, Sieve};
 pub use filter::{Bounds, DateReading, Filter};
 pub use knn::Knn;
 pub use lenient::SearchBoxOptions;

@@ -55,7 +55,7 @@ fn key_start(key: &[u8]) -> u64 {
 }
 
 #[inline]
-fn shared_len(a: &[u8], b: &[u8]) -> usize {
+pub(super) fn shared_len(a: &[u8], b: &[u8]) -> usize {
     a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }
 
@@ -129,27 +129,33 @@ pub(crate) struct Dictionary<V> {
     value: PhantomData<V>,
 }
 
+/// Reads an entry up to its value: how much of the key before it stays, and what is added to that.
+#[inline(always)]
+pub(super) fn read_key<'a>(reader: &mut Reader<'a>) -> Option<(usize, &'a [u8])> {
+    let lens = reader.u8()?;
+    let mut len = |nibble: u8| match nibble {
+        15 => reader.number::<u16>().map(|excess| 15 + usize::from(excess)),
+        _ => Some(usize::from(nibble)),
+    };
+    let (shared, added) = (len(lens >> 4)?, len(lens & 15)?);
+    Some((shared, reader.bytes(added)?))
+}
+
 /// The unread entries of a block.
 #[derive(Default)]
-struct Block<'a, V> {
-    reader: Reader<'a>,
+pub(super) struct Block<'a, V> {
+    pub reader: Reader<'a>,
     start: u64,
-    value: V,
+    pub value: V,
 }
 
 impl<'a, V: Value> Block<'a, V> {
-    /// Reads the next entry: how much of the key before it stays, and what is added to that.
+    /// Reads the next entry, and returns what [`read_key`] does.
     #[inline(always)]
-    fn next(&mut self) -> Option<(usize, &'a [u8])> {
-        let lens = self.reader.u8()?;
-        let mut len = |nibble: u8| match nibble {
-            15 => self.reader.number::<u16>().map(|excess| 15 + usize::from(excess)),
-            _ => Some(usize::from(nibble)),
-        };
-        let (shared, added) = (len(lens >> 4)?, len(lens & 15)?);
-        let added = self.reader.bytes(added)?;
+    pub fn next(&mut self) -> Option<(usize, &'a [u8])> {
+        let key = read_key(&mut self.reader)?;
         self.value = V::decode(&self.value, &mut self.reader)?;
-        Some((shared, added))
+        Some(key)
     }
 
     /// Finds `key` without rebuilding the keys before it. The outer `None` is damage.
@@ -175,7 +181,7 @@ impl<'a, V: Value> Block<'a, V> {
         Some(None)
     }
 
-    fn malformed(&self, file: &PagedFile) -> crate::Error {
+    pub fn malformed(&self, file: &PagedFile) -> crate::Error {
         file.malformed("a dictionary block", self.start)
     }
 }
@@ -194,7 +200,7 @@ impl<V: Value> Dictionary<V> {
         self.len
     }
 
-    fn blocks(&self) -> u32 {
+    pub(super) fn blocks(&self) -> u32 {
         self.len.div_ceil(BLOCK_KEYS)
     }
 
@@ -216,7 +222,7 @@ impl<V: Value> Dictionary<V> {
     }
 
     #[inline]
-    fn block<'a>(&self, file: &'a PagedFile, block: u32) -> Result<Block<'a, V>> {
+    pub(super) fn block<'a>(&self, file: &'a PagedFile, block: u32) -> Result<Block<'a, V>> {
         let extent = self.extent(file, block)?;
 
         Ok(Block { reader: Reader(file.read(extent)?), start: extent.start, value: V::default() })
@@ -261,6 +267,23 @@ impl<V: Value> Dictionary<V> {
         let extent = self.extent(file, block)?;
         [0, 64, extent.len].into_iter().for_each(|offset| file.prefetch(extent.start + offset));
         Ok(block)
+    }
+
+    /// The block of `key`, or block `from` if that comes later.
+    #[inline]
+    pub(super) fn block_from(&self, file: &PagedFile, from: u32, key: &[u8]) -> Result<u32> {
+        let is_passed = |block: u32| -> Result<bool> {
+            Ok(block < self.blocks() && self.start_of(file, block)? <= key_start(key))
+        };
+        if !is_passed(from + 1)? {
+            return Ok(from);
+        }
+        // Most skips are short, and end in the same group.
+        let group = match is_passed((from + 2).next_multiple_of(GROUP_BLOCKS as u32))? {
+            true => self.group_of(file, key)?.unwrap_or(0),
+            false => (from + 1) / GROUP_BLOCKS as u32,
+        };
+        Ok(from.max(self.block_of(file, group, key)?))
     }
 
     /// Decides among the blocks up to `last` whose first keys start as `key` does.
@@ -348,26 +371,6 @@ impl<V: Value> Cursor<'_, V> {
             self.block = self.dictionary.block(self.file, self.ordinal / BLOCK_KEYS)?;
         }
         self.read()
-    }
-
-    /// Moves on to the first key that is at least `key`.
-    pub fn skip_to(&mut self, key: &[u8]) -> Result<()> {
-        let (dictionary, file, next) = (self.dictionary, self.file, self.ordinal / BLOCK_KEYS + 1);
-        if next < dictionary.blocks() && dictionary.start_of(file, next)? <= key_start(key) {
-            // Most skips are short, and end in the same group.
-            let later = (next + 1).next_multiple_of(GROUP_BLOCKS as u32);
-            let group = match later < dictionary.blocks()
-                && dictionary.start_of(file, later)? <= key_start(key)
-            {
-                true => dictionary.group_of(file, key)?.unwrap_or(0),
-                false => next / GROUP_BLOCKS as u32,
-            };
-            self.seek(self.ordinal.max(dictionary.block_of(file, group, key)? * BLOCK_KEYS))?;
-        }
-        while self.key().is_some_and(|found| found.iter().lt(key)) {
-            self.advance()?;
-        }
-        Ok(())
     }
 
     /// Moves to the key with this ordinal.

@@ -230,6 +230,17 @@ impl Segment {
         self.directory.ranks.get_below(&self.file, ordinal, self.len())
     }
 
+    /// The ranks of some documents of a chunk. They are all asked for before the first is awaited.
+    pub fn ranks_of(&self, chunk: Chunk, places: &[u16]) -> Result<Vec<u32>> {
+        let ordinals = places.iter().map(|&place| chunk.first + u32::from(place));
+        ordinals.clone().for_each(|ordinal| self.directory.ranks.prefetch(&self.file, ordinal));
+        let mut ranks = Vec::with_capacity(places.len());
+        for ordinal in ordinals {
+            ranks.push(self.rank(ordinal)?);
+        }
+        Ok(ranks)
+    }
+
     #[inline]
     pub fn ordinal(&self, rank: u32) -> Result<u32> {
         self.directory.ordinals.get_below(&self.file, rank, self.len())

@@ -224,15 +224,24 @@ pub(super) fn unite(
         let mut containers = segment.containers(entry)?;
         while let Some((chunk, container)) = containers.next()? {
             let (bitmap, set) = (bitmaps[chunk].get_or_insert_default(), container.set);
-            if set.kind == Kind::Bitmap {
-                let bytes = set.docs().bytes().iter().take(32 * usize::from(set.cells));
-                bitmap.0.iter_mut().zip(bytes).for_each(|(united, byte)| *united |= byte);
-                continue;
-            }
-            let mut sweep = Sweep::new(&set);
-            while !sweep.done {
-                kernels.emit(&set, None, &mut sweep, Batch::LIMIT, &mut batch);
-                batch.entries().iter().for_each(|&entry| bitmap.insert(entry as u16));
+            match set.kind {
+                Kind::Array => {
+                    (0..set.len as usize).for_each(|rank| bitmap.insert(set.docs().u16(2 * rank)));
+                }
+                Kind::Cells => {
+                    let mut sweep = Sweep::new(&set);
+                    while !sweep.done {
+                        kernels.emit(&set, None, &mut sweep, Batch::LIMIT, &mut batch);
+                        bitmap.insert_all(batch.entries());
+                    }
+                }
+                Kind::Bitmap => {
+                    let cells =
+                        set.docs().bytes().as_chunks::<32>().0.iter().take(set.cells.into());
+                    for (united, cell) in bitmap.0.as_chunks_mut::<32>().0.iter_mut().zip(cells) {
+                        *united = std::array::from_fn(|at| united[at] | cell[at]);
+                    }
+                }
             }
         }
     }

@@ -69,6 +69,22 @@ impl Value for TermEntry {
     }
 }
 
+impl TermEntry {
+    /// Passes an entry without decoding it.
+    #[inline(always)]
+    pub(super) fn skip(reader: &mut Reader) -> Option<()> {
+        // Most are three varints within eight bytes, each of which ends in a byte below 128.
+        if let Some(word) = reader.0.first_chunk().copied().map(u64::from_le_bytes) {
+            let ends = !word & 0x8080_8080_8080_8080;
+            let third = (0..2).fold(ends, |ends, _| ends & ends.wrapping_sub(1));
+            if third != 0 && word & 1 == 0 {
+                return reader.bytes(third.trailing_zeros() as usize / 8 + 1).map(drop);
+            }
+        }
+        Self::decode(&Self::default(), reader).map(drop)
+    }
+}
+
 /// What a container's header says, and the sizes that follow from it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Shape {
