@@ -124,6 +124,7 @@ kernels! {
     count::count_common(lead: &DocSet, other: &DocSet) -> u32;
     count::unite(bitmaps: &[DocSet], cells: u16, out: &mut Bitmap) -> ();
     range::mark_range(values: &Packed, low: u32, high: u32, out: &mut [u8]) -> ();
+    range::gather_codes(values: &Packed, places: &[u16], range: [u32; 2], absent: u32, out: &mut Vec<u32>) -> ();
     select::cut(scores: &mut Vec<u32>, docs: &mut Vec<u32>, wanted: usize, floor: u32) -> u32;
     select::nth_largest_byte(bytes: &[[u8; 64]], nth: usize, low: u8, high: u8) -> u8;
     measure::measure(target: &Target, stored: &[u8]) -> f64;

@@ -4,7 +4,7 @@ use std::ops::{Bound, Range};
 
 use super::input::Reader;
 use super::{Aggregated, Children, Collector, Figure, Input, MAX_GATHERED, NOBODY, Rows, Setup};
-use crate::kernels::Bitmap;
+use crate::kernels::{Bitmap, Kernels};
 use crate::search::matching::Evaluator;
 use crate::search::plan::Plan;
 use crate::search::scratch::Scratch;
@@ -77,7 +77,7 @@ impl<'a> Fixed<'a> {
 }
 
 impl Ranges<'_> {
-    fn read(&mut self, rows: Rows) -> Result<()> {
+    fn read(&mut self, rows: Rows, kernels: &Kernels) -> Result<()> {
         if self.reader.leaves(rows.chunk) {
             self.reader.enter(rows.chunk);
             self.codes.clear();
@@ -94,7 +94,7 @@ impl Ranges<'_> {
                     .push((codes, if has_missing { self.reader.missing_code() } else { u32::MAX }));
             }
         }
-        self.reader.read(rows)
+        self.reader.read(rows, kernels)
     }
 
     fn pick(&self, index: usize, picked: &mut Vec<u32>) {
@@ -145,7 +145,7 @@ impl Collector for Fixed<'_> {
         }
         self.docs.resize(self.docs.len().max(owners * self.width), 0);
         if let Tests::Ranges(ranges) = &mut self.tests {
-            ranges.read(rows)?;
+            ranges.read(rows, scratch.sets.kernels)?;
         }
         for index in 0..self.width {
             match &mut self.tests {

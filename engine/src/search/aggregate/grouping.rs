@@ -66,12 +66,12 @@ impl<'a> Grouping<'a> {
     }
 
     /// The keys of some rows, each once for a row.
-    fn read(&mut self, rows: Rows) -> Result<Values> {
+    fn read(&mut self, rows: Rows, scratch: &Scratch) -> Result<Values> {
         if self.reader.leaves(rows.chunk) {
             self.reader.enter(rows.chunk);
             self.keys.enter(&self.reader);
         }
-        self.reader.read(rows)?;
+        self.reader.read(rows, scratch.sets.kernels)?;
         let mut values = std::mem::take(&mut self.reader.values);
         self.keys.translate(&self.reader, &mut values.codes)?;
         if matches!(self.keys, Keys::Numbers(_)) {
@@ -89,7 +89,7 @@ impl<'a> Grouping<'a> {
         let (mut places, mut is_live) = (Vec::new(), Vec::new());
         for chunk in 0..snapshot.chunks.len() {
             Evaluator { plan: &plan, scratch }.list(chunk, None, &mut places)?;
-            let values = self.read(Rows { chunk, places: &places, owners: None })?;
+            let values = self.read(Rows { chunk, places: &places, owners: None }, scratch)?;
             is_live.resize(self.keys.limit(), false);
             values.codes.iter().for_each(|&key| is_live[key as usize] = true);
             self.reader.values = values;
@@ -198,9 +198,13 @@ impl<'a> Grouping<'a> {
 
 impl Collector for Grouping<'_> {
     fn collect(&mut self, rows: Rows, scratch: &mut Scratch) -> Result<()> {
-        let mut values = self.read(rows)?;
-        self.slots.count(rows, &values.rows, &mut values.codes, self.keys.limit())?;
-        self.children.collect(rows, &values.rows, values.codes.iter().copied(), scratch)?;
+        let mut values = self.read(rows, scratch)?;
+        if rows.owners.is_none() && self.children.collectors.is_empty() {
+            self.slots.tally(&values.codes, self.keys.limit());
+        } else {
+            self.slots.count(rows, &values.rows, &mut values.codes, self.keys.limit())?;
+            self.children.collect(rows, &values.rows, values.codes.iter().copied(), scratch)?;
+        }
         self.reader.values = values;
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Reads the values of an aggregation's rows, one segment after another.
 
 use super::{Input, Rows};
+use crate::kernels::Kernels;
 use crate::segment::{Numbers, ValueColumn, Values};
 use crate::{Error, FieldKind, Number, Result, Snapshot, Value};
 
@@ -57,7 +58,7 @@ impl<'a> Reader<'a> {
         self.column.map_or(0, |column| column.codes)
     }
 
-    pub fn read(&mut self, rows: Rows) -> Result<()> {
+    pub fn read(&mut self, rows: Rows, kernels: &Kernels) -> Result<()> {
         let values = self
             .column
             .and_then(|column| column.chunk(self.snapshot.number_in_segment(rows.chunk)));
@@ -65,7 +66,7 @@ impl<'a> Reader<'a> {
             .map(|values| values.codes(&self.snapshot.segment_of(rows.chunk).file))
             .transpose()?;
         let missing = self.input.missing.as_ref().map(|_| self.missing_code());
-        self.values.read(codes.as_ref(), rows.places, missing);
+        self.values.read(kernels, codes.as_ref(), rows.places, missing);
         Ok(())
     }
 

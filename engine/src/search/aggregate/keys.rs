@@ -1,6 +1,8 @@
 //! Turns a segment's codes into *keys*: small numbers that stand for one value, or for one step of
 //! a histogram, in all segments.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::fast::RandomState;
@@ -11,11 +13,12 @@ use super::input::Reader;
 use crate::snapshot::Keywords;
 use crate::{Error, FieldKind, Number, Result, Value};
 
-/// The most entries of the table that spares most codes a look-up.
+/// The most entries of the table that spares most codes a look-up: for values, and for steps.
 const MEMO_BITS: u32 = 16;
+const STEP_MEMO_BITS: u32 = 14;
+/// Finding all codes of a step takes about as long as finding the steps of this many codes.
+const SPAN_COST: usize = 32;
 const UNKNOWN: u32 = u32::MAX;
-/// An entry whose codes have different keys.
-const MIXED: u32 = u32::MAX - 1;
 
 pub(super) enum Keys<'a> {
     /// A keyword's key is its number. Beside them is where the value for missing ones is or would be.
@@ -30,6 +33,10 @@ pub(super) struct NumberKeys<'a> {
     /// For the segment that is being read, the key of each `code >> shift`.
     memo: Vec<u32>,
     shift: u32,
+    /// For that segment: the codes of some steps, by their first, as their end and their key. And
+    /// the number of codes that were translated.
+    spans: BTreeMap<u32, (u32, u32)>,
+    translated: usize,
 }
 
 impl<'a> Keys<'a> {
@@ -40,6 +47,8 @@ impl<'a> Keys<'a> {
                 known: IndexSet::default(),
                 memo: Vec::new(),
                 shift: 0,
+                spans: BTreeMap::new(),
+                translated: 0,
             }));
         }
         let keywords = reader.snapshot.keywords(&reader.input.field)?;
@@ -55,7 +64,9 @@ impl<'a> Keys<'a> {
         if let Self::Numbers(keys) = self {
             let docs = reader.part.map_or(1, |part| reader.snapshot.parts[part].segment.len());
             let bits = |number: u32| u32::BITS - number.leading_zeros();
-            keys.shift = bits(reader.missing_code()).saturating_sub(MEMO_BITS.min(bits(docs)));
+            let most = if keys.scale.is_some() { STEP_MEMO_BITS } else { MEMO_BITS };
+            keys.shift = bits(reader.missing_code()).saturating_sub(most.min(bits(docs)));
+            (keys.spans, keys.translated) = Default::default();
             keys.memo.clear();
             keys.memo.resize((reader.missing_code() >> keys.shift) as usize + 1, UNKNOWN);
         }
@@ -79,11 +90,10 @@ impl<'a> Keys<'a> {
                 }
             }
             Self::Numbers(keys) => {
-                for code in codes {
-                    *code = match keys.memo[(*code >> keys.shift) as usize] {
-                        MIXED.. => keys.look_up(reader, *code)?,
-                        key => key,
-                    };
+                keys.translated += codes.len();
+                let mut rest = codes.iter_mut();
+                while let Some(code) = keys.translate_known(&mut rest) {
+                    *code = keys.look_up(reader, *code)?;
                 }
             }
         }
@@ -136,30 +146,68 @@ impl<'a> Keys<'a> {
 }
 
 impl NumberKeys<'_> {
-    /// The key of a code that the memo does not settle.
+    /// Translates codes up to the first that the memo does not settle, and returns that one.
+    #[inline]
+    fn translate_known<'c>(&self, codes: &mut std::slice::IterMut<'c, u32>) -> Option<&'c mut u32> {
+        let (memo, shift) = (&self.memo[..], self.shift);
+        codes.find_map(|code| match memo[(*code >> shift) as usize] {
+            UNKNOWN => Some(code),
+            key => {
+                *code = key;
+                None
+            }
+        })
+    }
+
+    /// What a code's key stands for, unless it is off the scale.
+    fn class(&self, reader: &Reader, code: u32) -> Result<Option<Number>> {
+        reader.number(code).map(|number| match self.scale {
+            Some(scale) => scale.step_of(number).map(Number::from),
+            None => Some(number),
+        })
+    }
+
     #[inline(never)]
     fn look_up(&mut self, reader: &Reader, code: u32) -> Result<u32> {
-        let class = |code| {
-            reader.number(code).map(|number| match self.scale {
-                Some(scale) => scale.step_of(number).map(Number::from),
-                None => Some(number),
-            })
-        };
-        let Some(own) = class(code)? else {
+        if let Some((_, &(end, key))) = self.spans.range(..=code).next_back()
+            && code < end
+        {
+            return Ok(key);
+        }
+        let Some(own) = self.class(reader, code)? else {
             let (field, number) = (&reader.input.field, reader.number(code)?);
             return Err(Error::InvalidQuery(format!(
                 "{number} in field [{field}] is off the histogram's scale"
             )));
         };
-        let (key, entry) =
-            (self.known.insert_full(own).0 as u32, &mut self.memo[(code >> self.shift) as usize]);
-        if *entry == UNKNOWN {
-            // Keys never descend along the codes, so the two ends speak for all between them.
-            let (first, last) = (code >> self.shift << self.shift, code | ((1 << self.shift) - 1));
-            let is_even =
-                first == last || (last < reader.missing_code() && class(first)? == class(last)?);
-            *entry = if is_even { key } else { MIXED };
+        let (key, mut codes) = (self.known.insert_full(own).0 as u32, code..code + 1);
+        if self.scale.is_some()
+            && code < reader.missing_code()
+            && SPAN_COST * (self.spans.len() + 1) <= self.translated
+        {
+            codes = self.span(reader, code, own)?;
+            self.spans.insert(codes.start, (codes.end, key));
         }
+        let entries =
+            codes.start.div_ceil(1 << self.shift) as usize..(codes.end >> self.shift) as usize;
+        self.memo.get_mut(entries).into_iter().for_each(|entries| entries.fill(key));
         Ok(key)
+    }
+
+    /// All codes of the step `own`, given one of them. Steps never descend along the codes.
+    fn span(&self, reader: &Reader, code: u32, own: Number) -> Result<Range<u32>> {
+        let reach = |most: u32, at: &dyn Fn(u32) -> u32| -> Result<u32> {
+            let (mut inside, mut outside) = (0_u32, most + 1);
+            while inside + 1 < outside {
+                let distance = inside.midpoint(outside).min(inside.saturating_mul(16).max(1));
+                match self.class(reader, at(distance))? == Some(own) {
+                    true => inside = distance,
+                    false => outside = distance,
+                }
+            }
+            Ok(at(inside))
+        };
+        let last = reach(reader.missing_code() - 1 - code, &|distance| code + distance)?;
+        Ok(reach(code, &|distance| code - distance)?..last + 1)
     }
 }

@@ -16,6 +16,8 @@ pub(super) struct Slots {
     /// By bucket: its owner and key, and its documents.
     pub names: Vec<(u32, u32)>,
     pub docs: Vec<u32>,
+    /// The documents by key, where no bucket needs a number before the end.
+    tallies: Vec<u32>,
     /// Once sealed, the buckets in the order of their owners.
     by_owner: Vec<u32>,
 }
@@ -55,6 +57,13 @@ impl Slots {
         }
     }
 
+    /// Counts `keys`, which are below `limit`, for the one owner at the top.
+    pub fn tally(&mut self, keys: &[u32], limit: usize) {
+        self.tallies.resize(self.tallies.len().max(limit), 0);
+        let tallies = &mut self.tallies[..];
+        keys.iter().for_each(|&key| tallies[key as usize] += 1);
+    }
+
     #[inline(always)]
     fn in_table(&mut self, index: usize, owner: u32, key: u32) -> u32 {
         if self.table[index] == NOBODY {
@@ -77,6 +86,12 @@ impl Slots {
     }
 
     pub fn seal(&mut self) {
+        for (docs, key) in std::mem::take(&mut self.tallies).into_iter().zip(0..) {
+            if docs > 0 {
+                self.names.push((0, key));
+                self.docs.push(docs);
+            }
+        }
         (self.table, self.hashed) = Default::default();
         self.by_owner = (0..self.names.len() as u32).collect();
         self.by_owner.sort_unstable_by_key(|&bucket| self.names[bucket as usize].0);

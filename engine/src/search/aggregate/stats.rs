@@ -9,17 +9,12 @@ use crate::search::scratch::Scratch;
 use crate::segment::NumberCodes;
 use crate::{Number, Result, Snapshot};
 
-/// At the top, a segment's table of up to this many numbers is summed by counting each one.
-const MAX_COUNTED_CODES: u32 = 1 << 18;
-
 pub(super) struct Figures<'a> {
     reader: Reader<'a>,
     has_numbers: bool,
     /// By owner: the segment that is being read, and those before it.
     tallies: Vec<Tally>,
     totals: Vec<Total>,
-    /// How often each code has come up, where codes are counted.
-    counts: Vec<u32>,
     sealed: Vec<Stats>,
 }
 
@@ -58,13 +53,12 @@ impl Total {
 impl<'a> Figures<'a> {
     /// Without `has_numbers`, the values are only counted.
     pub fn new(snapshot: &'a Snapshot, input: &'a Input, has_numbers: bool) -> Result<Self> {
-        let (tallies, totals, counts, sealed) = Default::default();
+        let (tallies, totals, sealed) = Default::default();
         Ok(Self {
             reader: Reader::new(snapshot, input, has_numbers)?,
             has_numbers,
             tallies,
             totals,
-            counts,
             sealed,
         })
     }
@@ -86,9 +80,6 @@ impl<'a> Figures<'a> {
                 total.sum.add_integer(i128::from(step) * i128::from(tally.sum));
             }
         }
-        for (count, code) in self.counts.drain(..).zip(0..).filter(|&(count, _)| count > 0) {
-            self.totals[0].sum.add(self.reader.number(code)?, count);
-        }
         Ok(())
     }
 
@@ -104,7 +95,7 @@ impl<'a> Figures<'a> {
                 let total = &mut self.totals[rows.owner(row) as usize];
                 total.count += 1;
                 total.widen(number);
-                total.sum.add(number, 1);
+                total.sum.add(number);
             }
         }
         values.rows.truncate(len);
@@ -114,7 +105,7 @@ impl<'a> Figures<'a> {
 }
 
 impl Collector for Figures<'_> {
-    fn collect(&mut self, rows: Rows, _: &mut Scratch) -> Result<()> {
+    fn collect(&mut self, rows: Rows, scratch: &mut Scratch) -> Result<()> {
         if self.reader.leaves(rows.chunk) {
             self.end_segment()?;
             self.reader.enter(rows.chunk);
@@ -125,7 +116,7 @@ impl Collector for Figures<'_> {
             .map_or(1, |&owner| owner as usize + 1);
         self.tallies.resize(self.tallies.len().max(owners), Tally::NONE);
         self.totals.resize(self.tallies.len(), Total::default());
-        self.reader.read(rows)?;
+        self.reader.read(rows, scratch.sets.kernels)?;
         if self.has_numbers && self.reader.input.missing.is_some() {
             self.add_missing(rows)?;
         }
@@ -147,17 +138,18 @@ impl Collector for Figures<'_> {
             .numbers
             .filter(|numbers| matches!(numbers.coding, NumberCodes::Table { .. }));
         let Some(numbers) = table.filter(|_| self.has_numbers) else { return Ok(()) };
-        // Counting pays once there have been about as many values as there are codes.
-        if rows.owners.is_none()
-            && numbers.codes <= MAX_COUNTED_CODES
-            && self.tallies[0].count > u64::from(numbers.codes / 4)
-        {
-            self.counts.resize(numbers.codes as usize, 0);
-            codes.iter().for_each(|&code| self.counts[code as usize] += 1);
+        let Some(doubles) = numbers.doubles()? else {
+            for (&row, &code) in picked.iter().zip(codes) {
+                self.totals[rows.owner(row) as usize].sum.add(numbers.get(code)?);
+            }
             return Ok(());
-        }
-        for (&row, &code) in picked.iter().zip(codes) {
-            self.totals[rows.owner(row) as usize].sum.add(numbers.get(code)?, 1);
+        };
+        let doubles = codes.iter().map(|&code| f64::from_le_bytes(doubles[code as usize]));
+        match rows.owners {
+            None => self.totals[0].sum.add_doubles(doubles),
+            Some(owners) => picked.iter().zip(doubles).for_each(|(&row, double)| {
+                self.totals[owners[row as usize] as usize].sum.add_doubles([double]);
+            }),
         }
         Ok(())
     }

@@ -9,23 +9,42 @@ const LIMB_BITS: i32 = 40;
 /// limb, so that everyday numbers meet no unpredictable branch.
 const BIAS: i32 = 1102;
 
+/// The index of that limb.
+const USUAL: i32 = 26;
+
 /// The sum of `value * 2^(LIMB_BITS * index - BIAS)` over its limbs. A term takes 93 bits of a
 /// limb, which leaves room for 2^34 of them.
 #[derive(Clone, Default)]
-pub(super) struct ExactSum(SmallVec<[(i32, i128); 1]>);
+pub(super) struct ExactSum {
+    usual: i128,
+    /// Further limbs, after their indexes.
+    others: Vec<(i32, i128)>,
+}
 
 impl ExactSum {
     #[inline(always)]
-    pub fn add(&mut self, number: Number, times: u32) {
+    pub fn add(&mut self, number: Number) {
         let (floor, excess) = number.parts();
-        let (bits, times) = (floor.to_bits(), i128::from(times));
-        let exponent = (bits >> 52 & 0x7ff) as i32;
-        let magnitude = (bits & ((1 << 52) - 1)) as i64 | i64::from(exponent > 0) << 52;
-        let mantissa = if floor < 0.0 { -magnitude } else { magnitude };
-        self.add_scaled(i128::from(mantissa) * times, exponent.max(1) - 1075);
+        self.add_doubles([floor]);
         if excess > 0 {
-            self.add_integer(i128::from(excess) * times);
+            self.add_integer(excess.into());
         }
+    }
+
+    #[inline(always)]
+    pub fn add_doubles(&mut self, doubles: impl IntoIterator<Item = f64>) {
+        let mut usual = 0;
+        for bits in doubles.into_iter().map(f64::to_bits) {
+            let exponent = (bits >> 52 & 0x7ff) as i32;
+            let magnitude = (bits & ((1 << 52) - 1)) as i64 | i64::from(exponent > 0) << 52;
+            let mantissa = i128::from(if bits >> 63 == 1 { -magnitude } else { magnitude });
+            let shift = (exponent - 1075 + BIAS - USUAL * LIMB_BITS) as u32;
+            match (shift < LIMB_BITS as u32) | (mantissa == 0) {
+                true => usual += mantissa * i128::from(1_i64 << (shift % 64)),
+                false => self.add_scaled(mantissa, exponent.max(1) - 1075),
+            }
+        }
+        self.usual += usual;
     }
 
     pub fn add_integer(&mut self, integer: i128) {
@@ -35,27 +54,28 @@ impl ExactSum {
         self.add_scaled(integer >> 100, 100);
     }
 
-    #[inline(always)]
     fn add_scaled(&mut self, mantissa: i128, exponent: i32) {
         let position = (exponent + BIAS) as u32;
         let (index, term) =
             ((position / LIMB_BITS as u32) as i32, mantissa << (position % LIMB_BITS as u32));
-        match self.0.iter_mut().find(|limb| limb.0 == index) {
+        match self.others.iter_mut().find(|limb| limb.0 == index) {
             Some(limb) => limb.1 += term,
-            None if term != 0 => self.0.push((index, term)),
+            None if term != 0 => self.others.push((index, term)),
             None => {}
         }
     }
 
     /// The nearest double.
     pub fn round(&self) -> f64 {
-        let indexes = self.0.iter().map(|limb| limb.0);
+        let limbs = self.others.iter().copied().chain([(USUAL, self.usual)]);
+        let indexes = limbs.clone().map(|limb| limb.0);
         let (Some(first), Some(last)) = (indexes.clone().min(), indexes.max()) else { return 0.0 };
         // The digits of the sum times `sign`, unless that is negative.
         let digits = |sign: i128| {
             let (mut digits, mut carry) = (SmallVec::<[u128; 8]>::new(), 0);
             for index in first..=last + 3 {
-                carry += self.0.iter().find(|limb| limb.0 == index).map_or(0, |limb| sign * limb.1);
+                carry += sign
+                    * limbs.clone().filter(|limb| limb.0 == index).map(|limb| limb.1).sum::<i128>();
                 digits.push((carry & ((1 << LIMB_BITS) - 1)) as u128);
                 carry >>= LIMB_BITS;
             }
@@ -92,7 +112,7 @@ mod tests {
             for _ in 0..20 {
                 rng.shuffle(&mut terms);
                 let mut sum = ExactSum::default();
-                terms.iter().for_each(|&term| sum.add(term, 1));
+                terms.iter().for_each(|&term| sum.add(term));
                 assert_eq!(sum.round(), expected, "{terms:?}");
             }
         }

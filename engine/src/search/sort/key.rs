@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use super::{Missing, Sort, SortBy, SortMode, Value};
+use crate::kernels::Kernels;
 use crate::segment::{ChunkValues, Dictionary, Numbers, Segment, TermEntry, ValueColumn, Values};
 use crate::{FieldKind, Number, Result, Snapshot};
 
@@ -129,6 +130,7 @@ impl<'a> Keys<'a> {
     /// Replaces `out` by the keys of the documents at `places` of the segment's chunk `number`.
     pub fn read(
         &self,
+        kernels: &Kernels,
         number: usize,
         places: &[u16],
         scores: &[f32],
@@ -149,7 +151,7 @@ impl<'a> Keys<'a> {
                     .chunk(number)
                     .map(|values| values.codes(&self.segment.file))
                     .transpose()?;
-                values.read(codes.as_ref(), places, None);
+                values.read(kernels, codes.as_ref(), places, None);
                 out.resize(places.len(), self.missing);
                 self.choose(values, out)?;
             }
@@ -158,7 +160,7 @@ impl<'a> Keys<'a> {
     }
 
     /// Gives each row that has values the key of the one that counts.
-    fn choose(&self, Values { rows, codes }: &Values, out: &mut [Key]) -> Result<()> {
+    fn choose(&self, Values { rows, codes, .. }: &Values, out: &mut [Key]) -> Result<()> {
         if let Positions::Computed(Some(numbers), is_whole) = self.positions {
             let (mut codes, mut all) = (codes.iter(), Vec::new());
             for rows in rows.chunk_by(|a, b| a == b) {

@@ -171,6 +171,8 @@ impl<'a> Top<'a> {
     fn offer(&mut self, evaluator: &mut Evaluator, number: usize, places: &[u16]) -> Result<()> {
         let (chunk, segment) = (self.part.first_chunk + number, &self.part.segment);
         let (mut places, mut scores, mut firsts) = (places.to_vec(), Vec::new(), Vec::new());
+        let kernels = evaluator.scratch.sets.kernels;
+        self.drop_late_ids(number, &mut places)?;
         let is_score = |keys: &Keys| keys.sort.by == SortBy::Score;
         if self.selection.min_score.is_some() || self.keys.first().is_some_and(is_score) {
             evaluator.keep_scoring(
@@ -181,7 +183,7 @@ impl<'a> Top<'a> {
             )?;
         }
         if let Some(keys) = self.keys.first() {
-            keys.read(number, &places, &scores, &mut self.values, &mut firsts)?;
+            keys.read(kernels, number, &places, &scores, &mut self.values, &mut firsts)?;
             self.narrow(&mut places, &mut firsts);
         }
         if places.is_empty() {
@@ -193,7 +195,7 @@ impl<'a> Top<'a> {
         let mut columns = vec![firsts; self.keys.len().min(1)];
         for keys in self.keys.iter().skip(1) {
             let mut column = Vec::new();
-            keys.read(number, &places, &scores, &mut self.values, &mut column)?;
+            keys.read(kernels, number, &places, &scores, &mut self.values, &mut column)?;
             columns.push(column);
         }
         let mut row = Row::new();
@@ -211,6 +213,22 @@ impl<'a> Top<'a> {
                 std::mem::swap(&mut *worst, &mut row);
             }
         }
+        Ok(())
+    }
+
+    /// If the ids decide and there are enough hits, drops the documents that come after them.
+    fn drop_late_ids(&self, number: usize, places: &mut Vec<u16>) -> Result<()> {
+        let worst = self.rows.peek().filter(|_| self.rows.len() == self.options.limit);
+        let (Some(worst), Some((_, descending))) = (worst, self.ranks_to_walk()) else {
+            return Ok(());
+        };
+        let (segment, last) = (&self.part.segment, (worst[self.keys.len()] >> 32) as u32);
+        let (ranks, mut len) = (segment.ranks_of(segment.chunks()[number], places)?, 0);
+        for (index, rank) in ranks.into_iter().enumerate() {
+            places[len] = places[index];
+            len += usize::from((rank > last) == descending);
+        }
+        places.truncate(len);
         Ok(())
     }
 

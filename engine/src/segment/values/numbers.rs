@@ -102,7 +102,20 @@ pub(crate) struct Numbers<'a> {
     pub(super) file: &'a PagedFile,
 }
 
-impl Numbers<'_> {
+impl<'a> Numbers<'a> {
+    /// The double of each code, if all are doubles and the table is small enough to read whole.
+    pub fn doubles(&self) -> Result<Option<&'a [[u8; 8]]>> {
+        const MAX_CODES: u32 = 1 << 18;
+        Ok(match self.coding {
+            NumberCodes::Table { start, excesses }
+                if excesses.is_zero() && self.codes <= MAX_CODES =>
+            {
+                Some(self.file.read(Extent::new(start, 8 * u64::from(self.codes)))?.as_chunks().0)
+            }
+            _ => None,
+        })
+    }
+
     /// The number of a code, which is below `codes`.
     #[inline(always)]
     pub fn get(&self, code: u32) -> Result<Number> {

@@ -10,11 +10,18 @@ use crate::segment::PagedFile;
 /// Up to this many ranges, a pass in vectors for each beats looking every value up among them.
 const MAX_PASSES: usize = 24;
 
+/// A pass over this many listed values, or places, takes as long as seeking one document's.
+const SEEK_COST: usize = 12;
+/// No code, and no row.
+const NONE: u32 = u32::MAX;
+
 /// The values of some documents: for each, the index of its document, and its code.
 #[derive(Default)]
 pub(crate) struct Values {
     pub rows: Vec<u32>,
     pub codes: Vec<u32>,
+    /// Room for [`Self::add_listed`].
+    spare: [Vec<u32>; 3],
 }
 
 impl ChunkValues {
@@ -74,6 +81,14 @@ fn holds(ranges: &[Range<u32>], code: u32) -> bool {
 }
 
 impl ChunkCodes<'_> {
+    /// Whether `places` differ, and lie so close that all listed values between them are worth reading.
+    fn suits_a_pass(&self, places: &[u16]) -> bool {
+        let (&[first, .., last], 1..) = (places, self.dense.len) else { return false };
+        let span = usize::from(last - first);
+        span + span * self.listed.len / self.dense.len < SEEK_COST * places.len()
+            && !places.array_windows().fold(false, |found, [a, b]| found | (a == b))
+    }
+
     /// Whether the document at `place` has a code in `ranges`, which ascend and lie apart.
     #[inline]
     pub fn has_any(&self, place: u16, ranges: &[Range<u32>]) -> bool {
@@ -89,11 +104,25 @@ impl ChunkCodes<'_> {
 impl Values {
     /// Reads the documents at `places`, which do not descend. Their values come in that order, and
     /// each one's ascend. A document that has none gets the code `missing`, if there is one.
-    pub fn read(&mut self, chunk: Option<&ChunkCodes>, places: &[u16], missing: Option<u32>) {
+    pub fn read(
+        &mut self,
+        kernels: &Kernels,
+        chunk: Option<&ChunkCodes>,
+        places: &[u16],
+        missing: Option<u32>,
+    ) {
         self.rows.clear();
         self.codes.clear();
         match chunk {
-            Some(chunk) if chunk.listed.len == 0 => self.read_single(chunk, places, missing),
+            Some(chunk) if chunk.listed.len == 0 || chunk.suits_a_pass(places) => {
+                let absent = missing.unwrap_or(NONE);
+                kernels.gather_codes(&chunk.dense, places, chunk.range, absent, &mut self.codes);
+                match chunk.listed.len {
+                    0 => self.rows.extend(0..places.len() as u32),
+                    _ => self.add_listed(chunk, places),
+                }
+                self.drop_absent();
+            }
             Some(chunk) => self.read_several(chunk, places, missing),
             None => {
                 self.codes.extend(missing.iter().cycle().take(places.len()));
@@ -115,21 +144,50 @@ impl Values {
         self.codes.truncate(len);
     }
 
-    fn read_single(&mut self, chunk: &ChunkCodes, places: &[u16], missing: Option<u32>) {
-        let (chunk, absent) = (*chunk, missing.unwrap_or(u32::MAX));
-        self.codes.extend(places.iter().map(|&place| {
-            let stored = chunk.dense.get(place.into());
-            std::hint::select_unpredictable(stored == 0, absent, chunk.code(stored))
-        }));
-        self.rows.extend(0..places.len() as u32);
-        if self.codes.contains(&u32::MAX) {
+    fn drop_absent(&mut self) {
+        if self.codes.contains(&NONE) {
             let mut len = 0;
-            for row in 0..places.len() {
-                (self.rows[len], self.codes[len]) = (row as u32, self.codes[row]);
-                len += usize::from(self.codes[len] != u32::MAX);
+            for index in 0..self.codes.len() {
+                (self.rows[len], self.codes[len]) = (self.rows[index], self.codes[index]);
+                len += usize::from(self.codes[len] != NONE);
             }
             self.rows.truncate(len);
             self.codes.truncate(len);
+        }
+    }
+
+    /// Given one code for each of `places`, puts the listed ones after each, without a branch.
+    fn add_listed(&mut self, chunk: &ChunkCodes, places: &[u16]) {
+        let (chunk, [firsts, row_at, picked]) = (*chunk, &mut self.spare);
+        let (low, high) = (places[0], places[places.len() - 1]);
+        std::mem::swap(firsts, &mut self.codes);
+        row_at.clear();
+        row_at.resize(usize::from(high - low) + 1, NONE);
+        places.iter().zip(0..).for_each(|(place, row)| row_at[usize::from(place - low)] = row);
+        let row_of = |index| {
+            row_at.get(usize::from(chunk.place(index).wrapping_sub(low))).copied().unwrap_or(NONE)
+        };
+        let start = chunk.seek(0, low);
+        let end = high.checked_add(1).map_or(chunk.listed.len, |next| chunk.seek(start, next));
+        picked.resize(end - start, 0);
+        let len = (start..end).fold(0, |len, index| {
+            picked[len] = index as u32;
+            len + usize::from(row_of(index) != NONE)
+        });
+        // A listed value comes after those before it, and after the first of each row up to its own.
+        self.codes.clear();
+        self.codes.resize(places.len() + len, NONE);
+        self.rows.resize(places.len() + len, 0);
+        for (before, &index) in picked[..len].iter().enumerate() {
+            let at = before + row_of(index as usize) as usize + 1;
+            self.codes[at] = chunk.code(chunk.listed.get(index as usize));
+        }
+        let mut begun = 0;
+        for (code, row) in self.codes.iter_mut().zip(&mut self.rows) {
+            begun += usize::from(*code == NONE);
+            let own = begun.min(firsts.len()) - 1;
+            *code = std::hint::select_unpredictable(*code == NONE, firsts[own], *code);
+            *row = own as u32;
         }
     }
 
