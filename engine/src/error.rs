@@ -31,6 +31,9 @@ pub enum Error {
     /// Another process is writing to the folder.
     #[error("{}: in use by another process", .0.display())]
     Locked(PathBuf),
+    /// The folder belongs to a node of a cluster, whose writes have to reach the other nodes too.
+    #[error("{}: belongs to a cluster; write through one of its nodes, by URL", .0.display())]
+    Replicated(PathBuf),
     /// An operation's condition does not hold: the document exists, or has changed.
     #[error("{0}")]
     Conflict(String),
@@ -113,7 +116,7 @@ impl Error {
     }
 
     /// Returns a function that attaches `path` to an I/O error.
-    pub(crate) fn io(path: &Path) -> impl FnOnce(io::Error) -> Self {
+    pub fn io(path: &Path) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::Io { path: path.to_owned(), cause }
     }
 

@@ -53,10 +53,10 @@ pub use error::{Error, Result};
 pub use executor::{Executor, Forecast, Job, Phase, Policy, Profile, Workload, checkpoint};
 pub use highlight::{Fragment, FragmentOptions, Highlighter};
 pub use index::{
-    Action, Effect, Index, IndexOptions, IndexStats, Operation, Outcome, StoredDocument,
+    Action, Effect, Index, IndexOptions, IndexStats, Operation, Outcome, StoredDocument, replica,
 };
 pub use kernels::InstructionSet;
-pub use mapping::{DenseVector, Field, FieldKind, Mapping, parse_duration, wildcard_matches};
+pub use mapping::{DenseVector, Field, FieldKind, Grid, Mapping, parse_duration, wildcard_matches};
 pub use number::Number;
 pub use query::{
     Blended, Bool, Bounds, DateReading, Filter, Fuzziness, Fuzzy, Knn, MatchKind, Matcher, Near,

@@ -34,9 +34,12 @@ pub(crate) struct Manifest {
     pub next_file: u64,
     pub mapping: Mapping,
     pub segments: Vec<SegmentEntry>,
+    /// In a replica, what its group has agreed on besides documents, as of `applied`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<serde_json::Value>,
 }
 
-#[derive(PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct SegmentEntry {
     /// What names its file.
@@ -92,6 +95,10 @@ impl Manifest {
             ErrorKind::NotFound | ErrorKind::NotADirectory => Error::NoIndex(folder.to_owned()),
             _ => Error::io(&path)(cause),
         })?;
+        Self::decode(&path, &bytes)
+    }
+
+    pub fn decode(path: &Path, bytes: &[u8]) -> Result<Self> {
         let checked = bytes.split_last_chunk().and_then(|(body, checksum)| {
             let mut reader = Reader(body);
             let sound =
@@ -99,17 +106,17 @@ impl Manifest {
             sound.then_some((reader.u32()?, reader.0))
         });
         let (version, json) =
-            checked.ok_or_else(|| Error::damaged(&path, "it fails its checksum"))?;
+            checked.ok_or_else(|| Error::damaged(path, "it fails its checksum"))?;
         let require = |what, found, supported| match found == supported {
             true => Ok(()),
-            false => Err(Error::Unsupported { path: path.clone(), what, found, supported }),
+            false => Err(Error::Unsupported { path: path.to_owned(), what, found, supported }),
         };
         require("format", version, FORMAT_VERSION)?;
         let manifest: Self = serde_json::from_slice(json)
-            .map_err(|cause| Error::damaged(&path, cause.to_string()))?;
+            .map_err(|cause| Error::damaged(path, cause.to_string()))?;
         require("analyzer", manifest.analyzer_version, Analyzer::VERSION)?;
         if !manifest.is_consistent() {
-            return Err(Error::damaged(&path, "its numbers contradict one another"));
+            return Err(Error::damaged(path, "its numbers contradict one another"));
         }
         Ok(manifest)
     }
@@ -131,13 +138,17 @@ impl Manifest {
         })
     }
 
-    /// Makes this the folder's manifest, atomically and durably. Its files are synced.
-    pub fn replace(&self, disk: &dyn Disk, folder: &Path) -> Result<()> {
+    pub fn encode(&self) -> Vec<u8> {
         let mut bytes = [&MAGIC[..], &FORMAT_VERSION.to_le_bytes()].concat();
         serde_json::to_writer(&mut bytes, self).expect("a manifest is always JSON");
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        bytes
+    }
+
+    /// Makes this the folder's manifest, atomically and durably. Its files are synced.
+    pub fn replace(&self, disk: &dyn Disk, folder: &Path) -> Result<()> {
         let (next, path) = (folder.join(NEXT_MANIFEST), folder.join(MANIFEST));
-        write_synced(disk, &next, &bytes)?;
+        write_synced(disk, &next, &self.encode())?;
         // Without this sync, the rename could outlive the names of the files.
         disk.sync(folder).map_err(Error::io(folder))?;
         disk.rename(&next, &path).map_err(Error::io(&path))?;
@@ -151,7 +162,9 @@ impl Manifest {
             let number = name.split('.').next().and_then(|stem| stem.parse().ok());
             let is_data =
                 number.is_some_and(|n| name == segment_name(n) || name == deletions_name(n));
-            if is_data && !needed.contains(&name) || name == NEXT_MANIFEST || name == NEXT_LOG {
+            // A replica's log stays open while its documents are replaced.
+            let is_unfinished = name == NEXT_MANIFEST || name == NEXT_LOG && self.group.is_none();
+            if is_data && !needed.contains(&name) || is_unfinished {
                 remove_if_present(disk, &folder.join(name))?;
             }
         }

@@ -129,6 +129,7 @@ impl IndexBuilder {
             deletions: None,
         };
         let manifest = Manifest {
+            group: None,
             analyzer_version: Analyzer::VERSION,
             applied: BUILT,
             next_seq_no: self.next_seq_no.load(Relaxed),

@@ -136,6 +136,10 @@ impl Disk for BudgetedDisk {
         self.files.rename(from, to)
     }
 
+    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
+        self.files.link(from, to)
+    }
+
     fn remove(&self, path: &Path) -> io::Result<()> {
         self.files.remove(path)
     }

@@ -23,6 +23,8 @@ pub trait Disk: Send + Sync {
     fn map(&self, path: &Path) -> io::Result<Contents>;
     /// Renames a file or folder atomically, replacing a file of the new name.
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+    /// Gives a sealed file a second name, which must not exist.
+    fn link(&self, from: &Path, to: &Path) -> io::Result<()>;
     /// Removes a file.
     fn remove(&self, path: &Path) -> io::Result<()>;
     /// Creates a folder and any missing parents.
@@ -49,7 +51,7 @@ pub(crate) fn remove_if_present(disk: &dyn Disk, path: &Path) -> Result<()> {
 }
 
 /// Makes the names in a folder durable, and the names that lead to it.
-pub(crate) fn sync_with_parents(disk: &dyn Disk, folder: &Path) -> Result<()> {
+pub fn sync_with_parents(disk: &dyn Disk, folder: &Path) -> Result<()> {
     use io::ErrorKind::{InvalidInput, PermissionDenied, ReadOnlyFilesystem};
     disk.sync(folder).map_err(Error::io(folder))?;
     for parent in std::path::absolute(folder).map_err(Error::io(folder))?.ancestors().skip(1) {
@@ -67,7 +69,7 @@ pub(crate) fn sync_with_parents(disk: &dyn Disk, folder: &Path) -> Result<()> {
 }
 
 /// Writes and syncs a file, in place of any that a failed attempt left.
-pub(crate) fn write_synced(disk: &dyn Disk, path: &Path, bytes: &[u8]) -> Result<()> {
+pub fn write_synced(disk: &dyn Disk, path: &Path, bytes: &[u8]) -> Result<()> {
     remove_if_present(disk, path)?;
     let write = || {
         let mut file = disk.create(path)?;

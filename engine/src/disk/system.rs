@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use memmap2::{Mmap, UncheckedAdvice};
-use rustix::fs::{AtFlags, CWD, Dir, Mode, OFlags, openat, renameat, unlinkat};
+use rustix::fs::{AtFlags, CWD, Dir, Mode, OFlags, linkat, openat, renameat, unlinkat};
 
 use super::{Appender, Contents, Disk, Lock};
 
@@ -62,6 +62,11 @@ impl Disk for SystemDisk {
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
         let (from, to) = (self.locate(from), self.locate(to));
         Ok(renameat(from.0, from.1, to.0, to.1)?)
+    }
+
+    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let (from, to) = (self.locate(from), self.locate(to));
+        Ok(linkat(from.0, from.1, to.0, to.1, AtFlags::empty())?)
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {

@@ -12,7 +12,7 @@ use crate::log::{Entry, Position};
 use crate::{Error, Result};
 
 /// Once this many flushes are overdue, writers do the flushing. That bounds memory and replay.
-const MAX_BACKLOG_FLUSHES: u64 = 2;
+pub(super) const MAX_BACKLOG_FLUSHES: u64 = 2;
 
 pub(super) type Outcomes = Result<Vec<Result<Outcome>>>;
 
@@ -66,6 +66,9 @@ impl Store {
     fn commit(self: &Arc<Self>, batches: Vec<Batch>) -> Vec<Outcomes> {
         self.yield_to_merges(batches.iter().map(|batch| batch.payload.len()).sum());
         let mut log = self.log.lock();
+        let Some(log) = log.as_mut() else {
+            return batches.iter().map(|_| Err(Error::Replicated(self.folder.clone()))).collect();
+        };
         let (Position { term, index }, covered) =
             (log.last(), batches.iter().map(|batch| batch.covered_at).collect::<Vec<_>>());
         let entry =

@@ -8,12 +8,34 @@ use crate::build::Staging;
 use crate::disk::{Disk, write_synced};
 use crate::log::Log;
 use crate::manifest::{DeletionsEntry, Manifest, SegmentEntry, deletions_name, segment_name};
+use crate::segment::PagedFile;
 use crate::{Analyzer, Result};
 
 impl View {
-    /// Makes a whole, durable index in `folder`, or nothing. A view holds on to the bytes of its
-    /// segments, so this needs no lock against flushes and merges.
+    /// Makes a verified, ordinary index in `folder`. A view holds on to the bytes of its segments,
+    /// so this needs no lock against flushes and merges.
     pub(super) fn copy_to(&self, disk: &Arc<dyn Disk>, folder: &Path) -> Result<()> {
+        self.write_to(disk, folder, None, |file, path| {
+            write_synced(&**disk, path, file.contents())?;
+            file.release();
+            // Checking the copy finds damage to pages of the original that were verified long ago.
+            PagedFile::open(&**disk, path).and_then(|copy| copy.verify()).map_err(|error| {
+                match error {
+                    crate::Error::Damaged { detail, .. } => file.damaged(detail),
+                    error => error,
+                }
+            })
+        })
+    }
+
+    /// Makes a whole, durable index in `folder`, or nothing. `place` puts a segment at a path.
+    pub(super) fn write_to(
+        &self,
+        disk: &Arc<dyn Disk>,
+        folder: &Path,
+        group: Option<serde_json::Value>,
+        place: impl Fn(&PagedFile, &Path) -> Result<()>,
+    ) -> Result<()> {
         let staging = Staging::create(disk.clone(), folder)?;
         let write =
             |name: String, bytes: &[u8]| write_synced(&**disk, &staging.path.join(name), bytes);
@@ -21,8 +43,7 @@ impl View {
         for (number, part) in (1..).step_by(2).zip(self.parts.iter().filter(|part| part.live() > 0))
         {
             let file = &part.segment.file;
-            write(segment_name(number), file.contents())?;
-            file.release();
+            place(file, &staging.path.join(segment_name(number)))?;
             let mut entry =
                 SegmentEntry { number, fingerprint: file.fingerprint(), deletions: None };
             if let documents @ 1.. = part.deletions.len() {
@@ -31,11 +52,6 @@ impl View {
                 let checksum = crc32fast::hash(&bytes);
                 entry.deletions = Some(DeletionsEntry { number, documents, checksum });
             }
-            // Checking the copy finds damage to pages of the original that were verified long ago.
-            entry.open(&**disk, &staging.path)?.0.file.verify().map_err(|error| match error {
-                crate::Error::Damaged { detail, .. } => file.damaged(detail),
-                error => error,
-            })?;
             segments.push(entry);
         }
         let manifest = Manifest {
@@ -45,6 +61,7 @@ impl View {
             next_file: 2 * segments.len() as u64 + 1,
             mapping: (*self.applied.mapping).clone(),
             segments,
+            group,
         };
         Log::create(disk.clone(), &staging.path, manifest.applied)?;
         manifest.replace(&**disk, &staging.path)?;

@@ -9,13 +9,14 @@ use super::Store;
 use super::background::Task;
 use super::view::{Part, View};
 use crate::disk::{remove_if_present, write_synced};
+use crate::log::Log;
 use crate::manifest::{DeletionsEntry, Manifest, SegmentEntry, deletions_name, segment_name};
 use crate::segment::Segment;
 use crate::{Analyzer, Result};
 
 /// What is on the disk. Holding it is the right to flush, and to merge segments in memory.
 pub(super) struct Flushed {
-    manifest: Manifest,
+    pub manifest: Manifest,
     /// Whether a later manifest may have replaced it, in an attempt that failed.
     in_doubt: bool,
     /// The files of segments and deletions that are, or were, part of the index.
@@ -54,7 +55,7 @@ impl Store {
         {
             let mut log = self.log.lock();
             self.check_sound()?;
-            log.roll()?;
+            log.as_mut().map_or(Ok(()), Log::roll)?;
             self.state.lock().freeze();
         }
         self.seal_frozen()?;
@@ -81,6 +82,7 @@ impl Store {
             next_file: flushed.manifest.next_file,
             mapping: (*view.applied.mapping).clone(),
             segments,
+            group: view.applied.group.as_ref().map(|group| group.to_json()),
         };
         if flushed.in_doubt || manifest != flushed.manifest {
             manifest.next_file = self.next_file.load(Relaxed);
@@ -89,7 +91,7 @@ impl Store {
             (flushed.manifest, flushed.in_doubt) = (manifest, false);
         }
         self.flushed_weight.store(view.applied.weight, Relaxed);
-        self.log.lock().purge(view.applied.position.index)?;
+        self.log.lock().as_mut().map_or(Ok(()), |log| log.purge(view.applied.position.index))?;
         self.remove_obsolete(flushed)
     }
 

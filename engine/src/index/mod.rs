@@ -19,6 +19,7 @@ mod pool;
 mod queue;
 mod reader;
 mod refresh;
+pub mod replica;
 mod state;
 mod store;
 mod view;
@@ -61,7 +62,7 @@ impl Default for IndexOptions {
 }
 
 /// The state of an index's store.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct IndexStats {
     /// The sequence number of the next write.
@@ -109,7 +110,7 @@ impl Index {
 
     /// Locks the index in `folder`, and recovers it. Every acknowledged write is then visible.
     pub fn open(folder: impl AsRef<Path>, options: IndexOptions) -> Result<Self> {
-        Store::open(folder.as_ref(), options).map(Self)
+        Store::open(folder.as_ref(), options, false).map(Self)
     }
 
     /// Performs `operations` in order, durably, and returns a result for each. One that is invalid,

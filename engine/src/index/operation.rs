@@ -1,5 +1,7 @@
 //! What a write asks for, what comes of it, and its bytes in a log entry.
 
+use serde::{Deserialize, Serialize};
+
 use crate::encoding::{Put, Reader};
 use crate::{Document, Error, Result, check_id};
 
@@ -36,7 +38,7 @@ pub enum Action<'a> {
 }
 
 /// What an operation did.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Effect {
     /// It added a document.
     Created,
@@ -51,7 +53,7 @@ pub enum Effect {
 }
 
 /// The result of an operation that succeeded.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outcome {
     /// What it did.
     pub effect: Effect,
@@ -62,7 +64,7 @@ pub struct Outcome {
 }
 
 /// A document as it is stored.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StoredDocument {
     /// The sequence number of the write that made it.
     pub seq_no: u64,
@@ -115,7 +117,7 @@ impl<'a> Operation<'a> {
     }
 
     /// Checks all that depends on no index, and shows `visit` each document.
-    pub(super) fn check(&self, mut visit: impl FnMut(&Document)) -> Result<()> {
+    pub fn check(&self, mut visit: impl FnMut(&Document)) -> Result<()> {
         check_id(self.id)?;
         if self.if_seq_no.is_some() && matches!(self.action, Action::Create(_)) {
             return Err(Error::InvalidDocument("a create cannot have if_seq_no".into()));
@@ -139,8 +141,17 @@ impl<'a> Operation<'a> {
         self.sources().for_each(|source| out.put_string(source.as_bytes()));
     }
 
+    /// A payload of operations, for [`Change::Operations`](crate::replica::Change::Operations).
+    pub fn encode_all(operations: impl Iterator<Item = Self> + Clone) -> Vec<u8> {
+        let bytes: usize = operations.clone().map(|operation| operation.bytes()).sum();
+        let mut payload = Vec::with_capacity(1 + bytes);
+        payload.push(OPERATIONS);
+        operations.for_each(|operation| operation.encode(&mut payload));
+        payload
+    }
+
     /// The operations of a payload, or `None` if it is malformed.
-    pub(super) fn decode_all(payload: &'a [u8]) -> Option<Vec<Self>> {
+    pub fn decode_all(payload: &'a [u8]) -> Option<Vec<Self>> {
         let (mut reader, mut operations) = (Reader(payload), Vec::new());
         reader.u8().is_none_or(|kind| kind == OPERATIONS).then_some(())?;
         while !reader.is_empty() {

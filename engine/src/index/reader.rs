@@ -17,9 +17,12 @@ pub(crate) fn read_snapshot(disk: &dyn Disk, folder: &Path) -> Result<Snapshot> 
 
 pub(super) fn read_view(disk: &dyn Disk, folder: &Path) -> Result<View> {
     let mut manifest = Manifest::read(disk, folder)?;
-    let (view, log) = loop {
-        let opened = View::open(disk, folder, &manifest)
-            .and_then(|view| Ok((view, Recovered::read(disk, folder, manifest.applied)?)));
+    let (view, entries) = loop {
+        let opened = View::open(disk, folder, &manifest).and_then(|view| match manifest.group {
+            None => Ok((view, Recovered::read(disk, folder, manifest.applied)?.entries)),
+            // Only the group knows which of a replica's entries count.
+            Some(_) => Recovered::find(disk, folder, manifest.applied).map(|_| (view, Vec::new())),
+        });
         // A writer removes a file only after replacing the manifest that needs it.
         match opened {
             Ok(opened) => break opened,
@@ -29,7 +32,7 @@ pub(super) fn read_view(disk: &dyn Disk, folder: &Path) -> Result<View> {
             },
         }
     };
-    let mut state = State::recover(view, log.entries, folder)?;
+    let mut state = State::recover(view, entries, folder)?;
     state.freeze();
     let mut view = View::clone(&state.view);
     for (frozen, number) in state.frozen.iter().zip(manifest.next_file..) {

@@ -65,6 +65,10 @@ impl Store {
 
     pub(super) fn refresh(self: &Arc<Self>) -> Result<()> {
         self.seal()?;
+        self.publish_sealed()
+    }
+
+    pub(super) fn publish_sealed(self: &Arc<Self>) -> Result<()> {
         let _editing = self.editing.lock();
         let view = self.view();
         if view.applied.position.index > self.published.lock().index {

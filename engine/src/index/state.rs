@@ -16,7 +16,7 @@ use super::patch::patched;
 use super::view::{Applied, Part, View};
 use super::{Action, Effect, Operation, Outcome, StoredDocument};
 use crate::invert::Stamp;
-use crate::log::Entry;
+use crate::log::{Entry, Position};
 use crate::{Document, Error, Mapping, Result};
 
 /// What an operation weighs besides its text: its record in the delta, and a look-up at replay.
@@ -129,7 +129,17 @@ impl State {
             let change = serde_json::from_slice(json).map_err(|_| malformed())?;
             return Ok(self.remap(changed(&self.applied.mapping, *kind, &change), entry));
         }
-        let operations = Operation::decode_all(&entry.payload).ok_or_else(malformed)?;
+        self.perform_all(entry.position, &entry.payload, covered)?.ok_or_else(malformed)
+    }
+
+    /// Applies a payload of operations, unless it is malformed.
+    pub fn perform_all(
+        &mut self,
+        position: Position,
+        payload: &[u8],
+        covered: bool,
+    ) -> Result<Option<Vec<Result<Outcome>>>> {
+        let Some(operations) = Operation::decode_all(payload) else { return Ok(None) };
         let mut outcomes = Vec::with_capacity(operations.len());
         for operation in &operations {
             self.applied.weight += OPERATION_WEIGHT;
@@ -138,9 +148,9 @@ impl State {
                 outcome => outcome,
             });
         }
-        self.applied.weight += entry.payload.len() as u64;
-        self.applied.position = entry.position;
-        Ok(outcomes)
+        self.applied.weight += payload.len() as u64;
+        self.applied.position = position;
+        Ok(Some(outcomes))
     }
 
     /// Changes the mapping. The only outcome is a refusal, if there is one.

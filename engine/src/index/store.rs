@@ -34,8 +34,8 @@ pub(super) struct Store {
     pub flushed: Mutex<Flushed>,
     pub claims: Mutex<Claims>,
     pub unclaimed: Condvar,
-    /// Held from appending entries until they are applied.
-    pub log: Mutex<Log>,
+    /// Held from appending entries until they are applied. A replica's log is its caller's.
+    pub log: Mutex<Option<Log>>,
     /// Held while the next view is made.
     pub editing: Mutex<()>,
     pub state: Mutex<State>,
@@ -54,7 +54,7 @@ pub(super) struct Store {
 }
 
 impl Store {
-    pub fn open(folder: &Path, mut options: IndexOptions) -> Result<Arc<Self>> {
+    pub fn open(folder: &Path, mut options: IndexOptions, is_replica: bool) -> Result<Arc<Self>> {
         let refusal = |cause: std::io::Error| match cause.kind() {
             ErrorKind::WouldBlock => Error::Locked(folder.to_owned()),
             ErrorKind::NotFound | ErrorKind::NotADirectory => Error::NoIndex(folder.to_owned()),
@@ -65,11 +65,18 @@ impl Store {
         let disk = &*options.disk;
         let lock = disk.lock(folder).map_err(refusal)?;
         let manifest = Manifest::read(disk, folder)?;
+        match (&manifest.group, is_replica) {
+            (Some(_), false) => return Err(Error::Replicated(folder.to_owned())),
+            (None, true) => return Err(Error::damaged(folder, "it is not a replica")),
+            _ => {}
+        }
         let view = View::open(disk, folder, &manifest)?;
         // A killed process may have left renames unsynced, and all that follows relies on them.
         sync_with_parents(disk, folder)?;
         manifest.remove_strays(disk, folder)?;
-        let (log, entries) = Log::open(options.disk.clone(), folder, manifest.applied)?;
+        let open_log = || Log::open(options.disk.clone(), folder, manifest.applied);
+        let (log, entries) = (!is_replica).then(open_log).transpose()?.unzip();
+        let entries = entries.unwrap_or_default();
         let published =
             Published { snapshot: view.snapshot()?.into(), index: manifest.applied.index };
         let (is_clean, state) = (entries.is_empty(), State::recover(view, entries, folder)?);

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::delta::{Delta, Replaced};
 use super::filter::{HashedId, IdFilter};
+use super::replica::Attachment;
 use crate::disk::{Contents, Disk};
 use crate::log::Position;
 use crate::manifest::Manifest;
@@ -19,6 +20,7 @@ pub(super) struct Applied {
     pub mapping: Arc<Mapping>,
     /// A measure, in bytes, of the memory and the work of all that was applied since the opening.
     pub weight: u64,
+    pub group: Option<Arc<dyn Attachment>>,
 }
 
 /// A segment with its deletions.
@@ -101,6 +103,7 @@ impl View {
             next_seq_no: manifest.next_seq_no,
             mapping: Arc::new(manifest.mapping.clone()),
             weight: 0,
+            group: manifest.group.clone().map(|group| Arc::new(group) as _),
         };
         Ok(Self { applied, parts: parts.collect::<Result<_>>()? })
     }

@@ -110,8 +110,30 @@ impl Log {
         folder: &Path,
         applied: Position,
     ) -> Result<(Self, Vec<Entry>)> {
-        let Recovered { files, strays, entries, last, unvouched } =
-            Recovered::read(&*disk, folder, applied)?;
+        let recovered = Recovered::read(&*disk, folder, applied)?;
+        Self::resume(disk, folder, recovered)
+    }
+
+    /// Opens a replica's log. A replica may be ahead of its own log, as it applies what the others
+    /// have synced and takes whole copies from them. The log then starts anew at `applied`.
+    pub fn open_behind(
+        disk: Arc<dyn Disk>,
+        folder: &Path,
+        applied: Position,
+    ) -> Result<(Self, Vec<Entry>)> {
+        let (recovered, reached) = Recovered::find(&*disk, folder, applied)?;
+        let (mut log, entries) = Self::resume(disk, folder, recovered)?;
+        if reached.is_err() {
+            return log.restart(applied).map(|()| (log, Vec::new()));
+        }
+        Ok((log, entries))
+    }
+
+    fn resume(
+        disk: Arc<dyn Disk>,
+        folder: &Path,
+        Recovered { files, strays, entries, last, unvouched }: Recovered,
+    ) -> Result<(Self, Vec<Entry>)> {
         let mut log = Self::new(disk, folder, files, last);
         strays.into_iter().try_for_each(|number| log.remove(number))?;
         log.carried = unvouched;
@@ -202,6 +224,18 @@ impl Log {
         self.start_next_file()?;
         let kept = self.read(index..index + 1)?.pop();
         self.start_file(kept.map_or(self.purged(), |entry| entry.position), &[])
+    }
+
+    /// Durably drops every entry, and counts as purged up to `purged`.
+    pub fn restart(&mut self, purged: Position) -> Result<()> {
+        self.start_file(purged, &[])?;
+        self.carried = None;
+        self.purge(purged.index)
+    }
+
+    /// The size of the file that is being appended to.
+    pub fn newest_bytes(&self) -> u64 {
+        self.tail.as_ref().map_or(0, |tail| tail.len)
     }
 
     /// Ends the current file, so that all entries so far can be purged.

@@ -23,6 +23,12 @@ pub(crate) struct Recovered {
 impl Recovered {
     /// Reads the entries after `applied`, which the log has to reach.
     pub fn read(disk: &dyn Disk, folder: &Path, applied: Position) -> Result<Self> {
+        let (recovered, reached) = Self::find(disk, folder, applied)?;
+        reached.map(|()| recovered)
+    }
+
+    /// Reads the log back to `applied`, and tells whether it holds that entry.
+    pub fn find(disk: &dyn Disk, folder: &Path, applied: Position) -> Result<(Self, Result<()>)> {
         let names = disk.list(folder).map_err(Error::io(folder))?;
         let mut strays: Vec<u64> = names.iter().filter_map(|name| log_number(name)).collect();
         strays.sort_unstable();
@@ -51,10 +57,11 @@ impl Recovered {
             files.push(LogFile { number, previous: parsed.previous });
         }
         let skipped = parsed.entries.len().min((applied.index - parsed.previous.index) as usize);
-        require(folder, number, parsed.after(skipped), applied)?;
+        let reached = require(folder, number, parsed.after(skipped), applied);
         files.reverse();
         strays.retain(|&stray| stray < number);
-        Ok(Self { files, strays, entries: parsed.entries.split_off(skipped), last, unvouched })
+        let entries = parsed.entries.split_off(skipped);
+        Ok((Self { files, strays, entries, last, unvouched }, reached))
     }
 }
 

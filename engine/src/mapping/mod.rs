@@ -17,7 +17,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 
-pub use settings::parse_duration;
+pub use settings::{Grid, parse_duration};
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;

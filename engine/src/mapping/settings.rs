@@ -14,6 +14,7 @@ use crate::{Analyzer, Error, Result, StaticRank};
 
 /// The largest `k1`. Term frequency hardly saturates long before it.
 const MAX_K1: f32 = 1000.0;
+const MAX_COLUMNS: u32 = 1024;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Settings {
@@ -137,7 +138,12 @@ impl Settings {
                 Some(interval) => self.refresh_interval = Some(interval),
                 None => return wrong(place, "a time such as \"500ms\" or \"30s\", or -1", value),
             },
+            ["number_of_shards"] if text.parse().is_ok_and(|count: u32| count > MAX_COLUMNS) => {
+                return wrong(place, &format!("at most {MAX_COLUMNS}"), value);
+            }
             ["number_of_shards" | "number_of_routing_shards"] => count(1)?,
+            ["split_size"] if parse_size(&text).is_some() => {}
+            ["split_size"] => return wrong(place, "a size such as \"500mb\" or \"4gb\"", value),
             ["number_of_replicas" | "priority"] => count(0)?,
             ["auto_expand_replicas" | "codec"]
             | ["queries" | "requests", "cache", "enabled" | "enable"]
@@ -190,7 +196,43 @@ pub fn parse_duration(text: &str) -> Option<Duration> {
     unit.checked_mul(count)
 }
 
+fn parse_size(text: &str) -> Option<u64> {
+    parse_size::Config::new().with_binary().parse_size(text).ok().filter(|&bytes| bytes > 0)
+}
+
+/// How a cluster lays an index out. A lone index ignores it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Grid {
+    /// The columns that a new index starts with.
+    pub columns: u32,
+    /// The copies of each column, given enough nodes. It is odd, as a majority decides.
+    pub copies: usize,
+    /// A column whose live documents take more than this splits.
+    pub split_bytes: u64,
+}
+
+impl Grid {
+    /// The most columns of one index.
+    pub const MAX_COLUMNS: u32 = MAX_COLUMNS;
+}
+
 impl super::Mapping {
+    /// The settings that a cluster acts on.
+    pub fn grid(&self) -> Grid {
+        let given = |name| self.settings.given.get(name).map(plain_text);
+        let count = |name| given(name).and_then(|text| text.parse::<u32>().ok());
+        Grid {
+            columns: count("number_of_shards").unwrap_or(1),
+            copies: match count("number_of_replicas") {
+                Some(0) => 1,
+                None | Some(1 | 2) => 3,
+                Some(_) => 5,
+            },
+            split_bytes: given("split_size").and_then(|text| parse_size(&text)).unwrap_or(4 << 30),
+        }
+    }
+
     /// Gives every text field those parameters of BM25 that are stated.
     pub(crate) fn set_bm25(&mut self, k1: Option<f32>, b: Option<f32>) -> Result<()> {
         for (name, value, most) in [("k1", k1, MAX_K1), ("b", b, 1.0)] {

@@ -16,14 +16,25 @@ pub trait Store {
         index: &str,
         operations: &[Operation],
         refresh: Refresh,
-    ) -> Result<Vec<nostos_engine::Result<Outcome>>>;
+    ) -> Result<Vec<Result<Outcome>>>;
 
     /// The document with this id, after every acknowledged write.
     fn get(&self, index: &str, id: &str) -> Result<Option<StoredDocument>>;
 }
 
 /// Whether a write is visible to searches when it returns. Each does for those before it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 pub enum Refresh {
     /// It becomes visible by itself.
     #[default]

@@ -200,7 +200,7 @@ impl Store for Scope {
         name: &str,
         operations: &[Operation],
         refresh: Refresh,
-    ) -> Result<Vec<nostos_engine::Result<Outcome>>> {
+    ) -> Result<Vec<Result<Outcome>>> {
         let (name, catalog) = (self.target(name)?, &self.node.catalog);
         // A write through an alias must not bring back an index that was deleted meanwhile.
         let creates = operations.iter().any(|operation| operation.action != Action::Delete)
@@ -208,6 +208,7 @@ impl Store for Scope {
         let index = if creates { catalog.get_or_create(name) } else { catalog.get(name) }?;
         let outcomes =
             index.write(operations).map_err(|error| Error::from(error).in_index(name))?;
+        let outcomes = outcomes.into_iter().map(|outcome| Ok(outcome?)).collect();
         let refreshed = match refresh {
             Refresh::Later => Ok(()),
             Refresh::Now => index.refresh(),

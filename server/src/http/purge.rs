@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use nostos_api::{Error, Json, MAX_WINDOW, Object, Params, Refresh, Reply, Result, Store};
-use nostos_engine::{Error as EngineError, Operation};
+use nostos_engine::Operation;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -132,7 +132,7 @@ impl Purge {
 }
 
 /// Each id, with the reason why it was not deleted.
-type Outcomes = Vec<(String, Option<EngineError>)>;
+type Outcomes = Vec<(String, Option<Error>)>;
 
 fn delete(scope: &Scope, index: &str, matches: Vec<Match>) -> Result<Outcomes> {
     let operations: Vec<_> = (matches.iter())
@@ -150,7 +150,7 @@ impl Tally {
     fn add(&mut self, index: &str, outcomes: Outcomes, proceeds: bool) -> Result<()> {
         (self.total, self.batches) = (self.total + outcomes.len(), self.batches + 1);
         for (id, error) in outcomes {
-            match error.map(Error::from) {
+            match error {
                 None => self.deleted += 1,
                 Some(error) if error.status == 409 => {
                     self.conflicts += 1;

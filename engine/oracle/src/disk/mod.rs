@@ -95,6 +95,13 @@ impl Disk for SimulatedDisk {
         machine.rename(from, to)
     }
 
+    fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let mut machine = self.0.lock();
+        machine.call(Call::Name)?;
+        let node = machine.find(from)?;
+        machine.link(to, Some(node))
+    }
+
     fn remove(&self, path: &Path) -> io::Result<()> {
         let mut machine = self.0.lock();
         machine.call(Call::Read)?;

@@ -101,7 +101,7 @@ fn perform(store: &impl Store, items: &mut [Item], refresh: Refresh) {
             Ok(outcomes) => states.into_iter().zip(outcomes).for_each(|(state, outcome)| {
                 *state = match outcome {
                     Ok(outcome) => State::Done(outcome),
-                    Err(error) => State::Failed(Error::from(error).in_index(index).into()),
+                    Err(error) => State::Failed(error.in_index(index).into()),
                 }
             }),
             Err(error) => {

@@ -66,7 +66,7 @@ pub fn write(store: &impl Store, index: &str, requests: &[WriteRequest]) -> Vec<
         let (id, _, refresh) = parsed?;
         let outcome = outcomes.as_mut().map_err(|error| error.clone())?.next();
         let outcome = outcome.expect("each operation has an outcome");
-        let outcome = outcome.map_err(|error| Error::from(error).in_index(index))?;
+        let outcome = outcome.map_err(|error| error.in_index(index))?;
         let mut reply = Reply::new(status(outcome));
         write_outcome(outcome, refresh, reply.document(index, &id));
         reply.raw("}");
