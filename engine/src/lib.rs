@@ -44,6 +44,7 @@ mod similarity;
 mod snapshot;
 mod static_rank;
 mod strings;
+mod weight;
 
 pub use analysis::{Analyzer, Chain, MAX_TERM_BYTES, Reading, Stretch, Tokens};
 pub use build::{BuildOptions, BuildSummary, BuildWriter, IndexBuilder};

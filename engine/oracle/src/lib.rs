@@ -10,6 +10,7 @@ mod model;
 pub mod random;
 mod random_words;
 pub mod simulation;
+mod sparse;
 pub mod values;
 mod words;
 
@@ -32,6 +33,7 @@ pub struct Oracle {
     fields: HashMap<String, FieldTokens>,
     values: Vec<values::Values>,
     vectors: Vec<Vec<(String, Vec<f32>)>>,
+    weights: HashMap<String, sparse::Weights>,
 }
 
 #[derive(Clone, Default)]
@@ -63,6 +65,7 @@ impl Oracle {
             fields: HashMap::new(),
             values: Vec::new(),
             vectors: Vec::new(),
+            weights: HashMap::new(),
         }
     }
 
@@ -87,6 +90,9 @@ impl Oracle {
         self.vectors.push(vectors.map(|(name, vector)| (name.to_owned(), vector)).collect());
         for (name, _) in &self.vectors[doc] {
             self.values[doc].insert(name.clone(), vec![nostos_engine::Value::Number(0_i64.into())]);
+        }
+        for (field, term, weight) in self.mapping.weights(&document) {
+            self.weights.entry(field.to_owned()).or_default().add(doc, term, weight);
         }
         let (mut next_positions, mut tokens) = (HashMap::new(), Tokens::default());
         for (name, options, text) in self.mapping.values(&document) {
@@ -197,6 +203,11 @@ impl Oracle {
             Query::Constant(query) => {
                 self.score_leaves(query, 0.0, leaves);
                 leaves.push(everything(boost))
+            }
+            Query::Term { field, term }
+                if self.mapping.field(field).is_some_and(|f| f.kind == FieldKind::SparseVector) =>
+            {
+                leaves.push(self.weighted(field, term, boost).unwrap_or_else(nothing))
             }
             Query::Term { field, term } => {
                 leaves.push(self.phrase(field, &[(0, term.clone())], boost).unwrap_or_else(nothing))

@@ -57,7 +57,8 @@ pub(crate) fn assess(matrix: &Matrix, basis: &Table, metric: Metric, watch: Watc
             let kept = dot(row, row);
             let [before, after] = [block.energies[index], kept].map(|own| metric.line(own));
             let pairs = products.row(index).iter().zip(reduced_products.row(index));
-            for (((product, reduced), [truth, found]), probe) in pairs.zip(&mut nearest).zip(&numbers)
+            for (((product, reduced), [truth, found]), probe) in
+                pairs.zip(&mut nearest).zip(&numbers)
             {
                 if *probe != number {
                     let score = product * before.0 + before.1;

@@ -137,7 +137,10 @@ fn check(matrix: &Matrix, method: Method, dims: usize) -> Result<()> {
     } else if dims > rows {
         format!("{dims} dimensions need as many documents with a value, and there are {rows}")
     } else if !ENERGIES.contains(&matrix.energy()) {
-        format!("the squares of all values add up to {:.1e}, which is out of range", matrix.energy())
+        format!(
+            "the squares of all values add up to {:.1e}, which is out of range",
+            matrix.energy()
+        )
     } else if method == Method::Nmf && matrix.least() < 0.0 {
         format!("nmf needs values that are not negative, and one is {}; use svd", matrix.least())
     } else {

@@ -100,7 +100,8 @@ impl Pool {
 
     /// The farthest of all documents, if it is certain to be one of these.
     fn best(&self) -> Option<usize> {
-        let (best, distance) = self.distances.iter().enumerate().min_by(|a, b| b.1.total_cmp(a.1))?;
+        let (best, distance) =
+            self.distances.iter().enumerate().min_by(|a, b| b.1.total_cmp(a.1))?;
         (*distance >= self.others).then_some(best)
     }
 }

@@ -29,7 +29,8 @@ pub(crate) fn leading(
     let mean = is_centred.then(|| Table { values: matrix.mean(), width: 1 });
     iterate(matrix.width(), dims, PASSES, &mut |pass, basis| {
         let mut image = Table::zeros(basis.len(), basis.width);
-        let offset = mean.as_ref().map(|mean| Table::product(mean.view().transpose(), basis.view()));
+        let offset =
+            mean.as_ref().map(|mean| Table::product(mean.view().transpose(), basis.view()));
         let watch = |stage, done| watch(stage, (pass as f64 + done) / PASSES as f64);
         matrix.scan("iterating", &watch, &mut |block| {
             // Centred products add up to zero, so the rows that they weigh need no centring.

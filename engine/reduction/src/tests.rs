@@ -10,7 +10,9 @@ fn matrix(rows: &Table, is_sparse: bool, memory_bytes: usize) -> Matrix {
     for row in rows.rows() {
         let (columns, values): (Vec<u32>, Vec<f32>) =
             (0..).zip(row).filter(|(_, value)| **value != 0.0).unzip();
-        matrix.push(if is_sparse { Row::sparse(&columns, &values) } else { Row::dense(row) }).unwrap();
+        matrix
+            .push(if is_sparse { Row::sparse(&columns, &values) } else { Row::dense(row) })
+            .unwrap();
     }
     matrix
 }
@@ -19,7 +21,10 @@ fn reduced(matrix: &Matrix, method: Method, dims: usize) -> Reduction {
     let found = reduce(matrix, method, dims, Metric::Distance, &|_, done| done <= 1.0).unwrap();
     let gram = Table { values: found.basis.clone(), width: dims }.gram();
     let identity = Table::from_fn(dims, dims, |row, column| f32::from(row == column));
-    assert!(gram.values.iter().zip(identity.values).all(|(a, b)| (a - b).abs() < 1e-4), "{method:?}");
+    assert!(
+        gram.values.iter().zip(identity.values).all(|(a, b)| (a - b).abs() < 1e-4),
+        "{method:?}"
+    );
     found
 }
 
@@ -123,7 +128,8 @@ fn recall_is_that_of_brute_force() {
         others.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
         others[..10].to_vec()
     };
-    let shared = |own| nearest(&rows, own).iter().filter(|n| nearest(&small, own).contains(n)).count();
+    let shared =
+        |own| nearest(&rows, own).iter().filter(|n| nearest(&small, own).contains(n)).count();
     let recall = (0..120).map(shared).sum::<usize>() as f64 / 1200.0;
     assert!(recall < 0.9 && (found.recall - recall).abs() < 2e-3, "{} {recall}", found.recall);
 }

@@ -70,6 +70,18 @@ impl Tokens {
         (self.buffer.as_bytes(), &self.slots[..self.count])
     }
 
+    /// Becomes these terms, each at the position that it comes with.
+    pub(crate) fn set<'a>(&mut self, terms: impl ExactSizeIterator<Item = (u32, &'a str)>) {
+        self.reset("", false);
+        self.reserve(terms.len());
+        self.count = terms.len();
+        for (slot, (position, term)) in self.slots.iter_mut().zip(terms) {
+            *slot = Token { start: self.buffer.len() as u32, len: term.len() as u32, position };
+            self.buffer.push_str(term);
+        }
+        self.pad();
+    }
+
     /// Starts over with a copy of `text`, and a window of zeros after it.
     #[inline]
     pub(super) fn reset(&mut self, text: &str, lowercase: bool) {

@@ -35,7 +35,9 @@ pub(super) struct FieldTokens {
 
 impl FieldTokens {
     pub fn new(field: &Field) -> Self {
-        let scoring = Scoring { k1: field.k1, b: field.b, norms: field.kind != FieldKind::Keyword };
+        let (norms, is_weighted) =
+            (field.kind != FieldKind::Keyword, field.kind == FieldKind::SparseVector);
+        let scoring = Scoring { k1: field.k1, b: field.b, norms, is_weighted };
         let (vocabulary, blocks, runs, lengths, last_docs) = Default::default();
         Self {
             scoring,

@@ -18,7 +18,7 @@ use crate::segment::{
     Attribute, Numbered, OrderKey, PageWriter, Sealed, Segment, SegmentWriter, with_gaps,
 };
 use crate::strings::Strings;
-use crate::{Document, Field, FieldKind, Mapping, Result, StaticRank, Tokens};
+use crate::{Document, Field, FieldKind, Mapping, Result, StaticRank, Tokens, weight};
 use dense::FieldVectors;
 use field::FieldTokens;
 
@@ -106,15 +106,18 @@ impl Inverter {
             self.static_rank = mapping.static_rank().cloned();
         }
         self.ids.push(id.as_bytes());
+        let mut weights = Vec::new();
         // A template may since have declared a field where this has an object without values.
         _ = mapping.index(document, |name, indexed| match indexed {
             Indexed::Words(field, text) => {
-                self.add_words(doc, name, field, text);
+                field.analyzer.analyze(text, &mut self.tokens);
+                self.add_tokens(doc, name, field);
                 if self.tokens.is_empty() && field.kind == FieldKind::Text {
                     self.add_number(&Mapping::side_column(name), Numbered::new(0_i64.into(), doc));
                 }
             }
             Indexed::Number(number) => self.add_number(name, Numbered::new(number, doc)),
+            Indexed::Weight(term, weight) => weights.push((name, term, weight)),
             Indexed::Vector(found) => {
                 gaps.push((name, found.span.clone()));
                 self.field_bytes += self.vectors.entry(name.into()).or_default().add(doc, found);
@@ -123,6 +126,9 @@ impl Inverter {
             }
             Indexed::Unmapped(_) | Indexed::Dims(_) => {}
         });
+        if !weights.is_empty() {
+            self.add_weights(mapping, doc, weights);
+        }
         let slot = match mapping.stores_source() {
             true => self.writer.push_source(with_gaps(document.source(), &gaps).as_bytes())?,
             false => 0,
@@ -131,13 +137,24 @@ impl Inverter {
         Ok(())
     }
 
-    fn add_words(&mut self, doc: u32, name: &str, field: &Field, text: &str) {
+    /// Adds a document's sparse vectors. A term that is given twice keeps its larger weight.
+    fn add_weights(&mut self, mapping: &Mapping, doc: u32, mut all: Vec<(&str, &str, f32)>) {
+        all.sort_unstable_by_key(|&(name, term, weight)| (name, term, !weight.to_bits()));
+        all.dedup_by_key(|&mut (name, term, _)| (name, term));
+        for weights in all.chunk_by(|a, b| a.0 == b.0) {
+            let (name, largest) = (weights[0].0, weights.iter().fold(0.0, |most, w| w.2.max(most)));
+            self.tokens.set(weights.iter().map(|&(_, term, weight)| (weight.to_bits(), term)));
+            self.add_tokens(doc, name, mapping.field(name).expect("a weight has a field"));
+            self.add_number(name, Numbered::new(weight::exponent_above(largest).into(), doc));
+        }
+    }
+
+    fn add_tokens(&mut self, doc: u32, name: &str, field: &Field) {
         let number = self.field_numbers.get(name).copied().unwrap_or_else(|| {
             self.field_numbers.insert(name.to_owned(), self.fields.len());
             self.fields.push(FieldTokens::new(field));
             self.fields.len() - 1
         });
-        field.analyzer.analyze(text, &mut self.tokens);
         let field = &mut self.fields[number];
         self.field_bytes -= field.memory();
         field.add(doc, &self.tokens);

@@ -22,6 +22,7 @@ mod table;
 mod tests;
 mod vector;
 mod views;
+mod weights;
 
 pub(crate) use buffers::{Batch, Bitmap, Candidates, Lanes, PADDING, Padded, prefetch};
 pub(crate) use emit::{CellMask, Partner, Sweep};
@@ -33,6 +34,7 @@ pub(crate) use sets::{Intersection, SetAlgebra};
 pub use table::InstructionSet;
 pub(crate) use table::Kernels;
 pub(crate) use views::{Container, DocSet, Kind, LengthBytes, Packed};
+pub(crate) use weights::Weighted;
 
 /// The indexes of the set bits of `word`, ascending.
 #[inline(always)]

@@ -123,12 +123,33 @@ pub(crate) enum Effect {
     Try,
 }
 
+/// What turns the values of sixteen documents into their scores.
+pub(super) trait Formula: Copy {
+    /// How many times the query has this leaf.
+    fn times(&self) -> u32;
+
+    /// It is 0 where the value is. `present` has the other lanes.
+    fn scores<V: Vector>(&self, places: V, values: V, present: u16) -> V;
+}
+
 /// Scores one leaf, given each candidate's tf, and keeps those that can still reach `threshold`.
 #[inline(always)]
 pub(super) fn score<V: Vector>(
     candidates: &mut Candidates,
     tfs: &Lanes,
     leaf: &Leaf,
+    bound: &Bound,
+    effect: Effect,
+    threshold: i32,
+) {
+    score_by::<V>(candidates, tfs, leaf, bound, effect, threshold);
+}
+
+#[inline(always)]
+pub(super) fn score_by<V: Vector>(
+    candidates: &mut Candidates,
+    tfs: &Lanes,
+    leaf: &impl Formula,
     bound: &Bound,
     effect: Effect,
     threshold: i32,
@@ -142,7 +163,7 @@ pub(super) fn score<V: Vector>(
         let present = tf.at_least(V::splat(1)) & filled(total - index);
         if present != 0 {
             let score = leaf.scores(entries.places(), tf, present);
-            let (whole, times) = (score.to_int(), V::splat(leaf.times));
+            let (whole, times) = (score.to_int(), V::splat(leaf.times()));
             let fraction = score.fsub(whole.to_float()).fmul(V::float((1 << FRACTION_BITS) as f32));
             new_whole = new_whole + whole * times;
             new_fraction = new_fraction + fraction.to_int() * times;
@@ -159,8 +180,13 @@ pub(super) fn score<V: Vector>(
     batch.len = len;
 }
 
-impl Leaf<'_> {
-    /// Lucene's expression, operation for operation. It is 0 where `tf` is.
+impl Formula for Leaf<'_> {
+    #[inline(always)]
+    fn times(&self) -> u32 {
+        self.times
+    }
+
+    /// Lucene's expression, operation for operation.
     #[inline(always)]
     fn scores<V: Vector>(&self, places: V, tf: V, present: u16) -> V {
         let (one, weight) = (V::float(1.0), V::float(self.weight));

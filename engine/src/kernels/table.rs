@@ -116,6 +116,8 @@ kernels! {
     score::cells_reaching(sums: &CellSums, without: &Bound, threshold: i32) -> CellMask;
     score::begin(candidates: &mut Candidates, bounds: &[Bound]) -> ();
     score::score(candidates: &mut Candidates, tfs: &Lanes, leaf: &Leaf, bound: &Bound, effect: Effect, threshold: i32) -> ();
+    weights::read_weights(weights: Padded, width: u8, spans: &mut Spans, len: usize) -> ();
+    weights::score_weights(candidates: &mut Candidates, weights: &Lanes, leaf: &Weighted, bound: &Bound, threshold: i32) -> ();
     score::prune(candidates: &mut Candidates, threshold: i32) -> ();
     score::round(candidates: &mut Candidates, unit: f64) -> ();
     phrase::expand(positions: Padded, width: u8, spans: &Spans, len: usize, matches: &mut Matches) -> ();

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::dense::{FoundVector, Seen};
 use super::dynamic::Shape;
-use super::{Dynamic, Field, FieldKind, Mapped, Mapping, Origin, ancestors, refuse};
+use super::{Dynamic, Field, FieldKind, Mapped, Mapping, Origin, ancestors, refuse, sparse};
 use crate::document::Kind;
 use crate::{Document, Number, Result};
 
@@ -14,6 +14,8 @@ pub(crate) enum Indexed<'a> {
     Words(&'a Field, &'a str),
     /// Store this number.
     Number(Number),
+    /// Give this term this weight.
+    Weight(&'a str, f32),
     /// Add the field, or widen it to values of this shape.
     Unmapped(Shape),
     /// Store this dense vector.
@@ -139,6 +141,9 @@ impl Mapping {
                     return Ok(mapped.strings());
                 }
             }
+            None if let Some(name) = self.sparse_vector_around(path) => {
+                sparse::index_weight((name, path), kind, text, visit)?;
+            }
             _ if self.may_add(path, kind)? => {
                 let shape = self.shape_of(path, kind, text)?;
                 shape.into_iter().for_each(|(shape, _)| visit(path, Indexed::Unmapped(shape)));
@@ -202,6 +207,7 @@ impl Mapped {
     ) -> Result<()> {
         let (options, own) = (&self.options, self.field.kind);
         let text = match (kind, &options.null_value) {
+            _ if own == FieldKind::SparseVector => return sparse::check_value(name, kind),
             (Kind::Object, _) if !options.ignore_malformed => {
                 return refuse(name, &format!("is mapped as {}, but holds an object", own.name()));
             }

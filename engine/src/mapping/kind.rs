@@ -33,6 +33,9 @@ pub enum FieldKind {
     /// Vectors of 32-bit floats, one to a document.
     #[serde(rename = "dense_vector")]
     DenseVector,
+    /// Terms, each with a weight that the document gives it.
+    #[serde(rename = "sparse_vector")]
+    SparseVector,
 }
 
 impl FieldKind {
@@ -50,13 +53,20 @@ impl FieldKind {
             Self::Boolean => "boolean",
             Self::Date => "date",
             Self::DenseVector => "dense_vector",
+            Self::SparseVector => "sparse_vector",
         }
     }
 
-    /// Whether its values are strings. All others but vectors are stored as a [`Number`].
+    /// Whether its values are strings.
     #[inline]
     pub fn has_terms(self) -> bool {
         matches!(self, Self::Text | Self::Keyword)
+    }
+
+    /// Whether its values are vectors. Those that are neither these nor strings are a [`Number`].
+    #[inline]
+    pub fn is_vector(self) -> bool {
+        matches!(self, Self::DenseVector | Self::SparseVector)
     }
 
     /// The bits of an integer type.

@@ -13,6 +13,7 @@ mod options;
 mod parse;
 mod render;
 mod settings;
+mod sparse;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -198,7 +199,7 @@ impl Mapping {
                     "field [{name}] is text, which cannot be sorted or aggregated; use {advice}"
                 )))
             }
-            Some(FieldKind::DenseVector) => Err(Error::InvalidQuery(format!(
+            Some(kind) if kind.is_vector() => Err(Error::InvalidQuery(format!(
                 "field [{name}] holds vectors, which cannot be sorted or aggregated"
             ))),
             kind => Ok(kind),

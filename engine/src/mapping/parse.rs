@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::analyzers::for_documents;
 use super::settings::Settings;
-use super::{DenseVector, Dynamic, FieldKind, Mapped, Mapping, Origin, ancestors};
+use super::{DenseVector, Dynamic, FieldKind, Mapped, Mapping, Origin, ancestors, sparse};
 use crate::{Document, Error, Result};
 
 /// Options of a field that change no answer while they have these values.
@@ -18,7 +18,8 @@ const HARMLESS_OPTIONS: [(&str, &[&str]); 6] = [
     ("term_vector", &["no", "yes", "with_positions", "with_offsets", "with_positions_offsets"]),
 ];
 
-const KINDS: &str = "text, keyword, long, integer, short, byte, double, float, boolean, date, dense_vector or object";
+const KINDS: &str = "text, keyword, long, integer, short, byte, double, float, boolean, date, \
+     dense_vector, sparse_vector or object";
 
 impl Mapping {
     /// Reads the body of Elasticsearch's `PUT /{index}`.
@@ -140,6 +141,7 @@ impl Mapping {
             let place = option(&path, key);
             let field = &mut mapped.field;
             match (key.as_str(), kind) {
+                (_, FieldKind::SparseVector) => sparse::check_option(key, value, origin, &place)?,
                 ("type" | "meta", _) => {}
                 ("analyzer", FieldKind::Text) if value == "default" => {}
                 ("analyzer", FieldKind::Text) => {

@@ -88,7 +88,7 @@ impl Settings {
         };
         Field {
             kind,
-            numbers: Some(kind).filter(|kind| !kind.has_terms() && *kind != FieldKind::DenseVector),
+            numbers: Some(kind).filter(|kind| !kind.has_terms() && !kind.is_vector()),
             dense: None,
             analyzer,
             search_analyzer,

@@ -30,7 +30,7 @@ pub enum Query {
     All,
     /// No document.
     Nothing,
-    /// The documents that hold a term, scored by BM25.
+    /// The documents that hold a term, scored by BM25 or, in a sparse vector, by its weight.
     Term {
         /// The field's name.
         field: String,
@@ -125,6 +125,15 @@ impl Query {
     /// The documents that hold `term` in `field`.
     pub fn term(field: impl Into<String>, term: impl Into<String>) -> Self {
         Self::Term { field: field.into(), term: term.into() }
+    }
+
+    /// The documents whose sparse vector in `field` has one of these terms, scored by the dot product.
+    pub fn sparse_vector<T: Into<String>>(
+        field: &str,
+        weights: impl IntoIterator<Item = (T, f32)>,
+    ) -> Self {
+        let terms = weights.into_iter().filter(|&(_, weight)| weight != 0.0);
+        Self::any_of(terms.map(|(term, weight)| Self::term(field, term).boosted(weight)).collect())
     }
 
     /// This query with its scores multiplied by `boost`.

@@ -58,6 +58,9 @@ impl<'a> Plan<'a> {
         chunk: usize,
     ) -> Bound<'a> {
         let weight = scorer.weight * self.scale * scorer.times as f32;
+        if scorer.field.is_weighted {
+            return weighted_bound(container, weight, scorer.field.ceiling());
+        }
         let (slope, base) = match scorer.field.drifts[chunk] {
             1.0 => (1.0, 0.0),
             drift => line_above(drift, f32::from(container.max_bound.max(1)) / 255.0),
@@ -73,6 +76,15 @@ impl<'a> Plan<'a> {
             required: false,
         }
     }
+}
+
+/// The bound of a term of sparse vectors, which scores `weight` where its own is `highest`.
+fn weighted_bound<'a>(container: &Container<'a>, weight: f32, highest: f32) -> Bound<'a> {
+    // It is above 1 for weights of deleted documents, which the kernel cuts, or beyond the codes.
+    let share = crate::weight::decode(container.max_bound) / highest;
+    let [slope, base] = [share.min(1.0) * (1.0 / 255.0), MARGIN].map(|part| ceiling(weight * part));
+    let cells = (container.set.kind != Kind::Array && share <= 1.0).then_some(container.set.body);
+    Bound { max: 255 * slope + base, cells, slope, base, required: false }
 }
 
 /// The slope and intercept of a line that is above the drifted bound from 0 to `top`, and touches

@@ -161,6 +161,12 @@ impl<'a> Evaluator<'_, 'a> {
     ) -> Result<Vec<Explanation>> {
         let chunk = hold_only(address, one);
         let (scorer, lists, frequency) = match leaf {
+            Node::Term(term) if term.scorer.field.is_weighted => {
+                let own = self.score_one(address, one)?.filter(|_| boost > 0.0);
+                let own =
+                    own.map(|score| Explanation::new(score / boost, "weight in document", []));
+                return Ok([Explanation::new(boost, "boost", [])].into_iter().chain(own).collect());
+            }
             Node::Term(term) => {
                 self.sum_tfs(&[term.list], chunk, &one.batch);
                 (term.scorer, vec![term.list], self.scratch.tfs[0] as f32)

@@ -79,7 +79,7 @@ impl<'a> Plan<'a> {
             rarer += node.cost();
             rarer >= limit
         });
-        node?.as_term().filter(|term| term.list.docs / 4 > limit)
+        node?.as_term().filter(|term| term.list.docs / 4 > limit && !term.scorer.field.is_weighted)
     }
 
     /// The number of matches, if the statistics tell it.
@@ -153,7 +153,18 @@ impl<'a> Census<'a> {
             }
             Query::Term { field, term } => {
                 self.terms += 1;
-                self.words.push(Word::new(self.snapshot.field(field), term));
+                let view = self.snapshot.field(field);
+                if let Some(view) = view.filter(|view| view.is_weighted) {
+                    view.find_ceiling(self.snapshot, field)?;
+                }
+                self.words.push(Word::new(view, term));
+            }
+            Query::Phrase { field, .. }
+            | Query::Synonyms { field, .. }
+            | Query::Near(crate::Near { field, .. })
+                if self.snapshot.field(field).is_some_and(|view| view.is_weighted) =>
+            {
+                return refuse(format!("field [{field}] is a sparse_vector, and has no phrases"));
             }
             Query::Phrase { terms, .. }
                 if terms.iter().any(|&(position, _)| position > i32::MAX as u32) =>
@@ -317,9 +328,9 @@ impl<'a> Compiler<'a, '_> {
     ) -> Option<Node<'a>> {
         let words = self.words.split_off(..positions.len())?;
         let field = words.first()?.field.filter(|_| words.iter().all(|word| word.list.docs > 0))?;
-        let weight = boost
-            * words.iter().map(|word| f64::from(idf(word.list.docs, field.docs))).sum::<f64>()
-                as f32;
+        let idfs = words.iter().map(|word| f64::from(idf(word.list.docs, field.docs)));
+        let weight =
+            boost * if field.is_weighted { field.ceiling() } else { idfs.sum::<f64>() as f32 };
         self.total_weight += f64::from(weight);
         let scorer = Scorer { field, weight, times: 1 };
         if let [Word { text, list, .. }] = *words {

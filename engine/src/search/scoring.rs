@@ -6,7 +6,7 @@ use super::scratch::Scratch;
 use super::tree::{Group, Node, Phrase, Scorer};
 use crate::Result;
 use crate::kernels::{
-    Batch, Bound, Candidates, Container, DocSet, Effect, FRACTION_BITS, Lanes, Leaf,
+    Batch, Bound, Candidates, Container, DocSet, Effect, FRACTION_BITS, Lanes, Leaf, Weighted,
 };
 
 /// One clause's turn in a chunk.
@@ -84,7 +84,7 @@ impl<'a> Evaluator<'_, 'a> {
         Ok(Leaf { weight, times: scorer.times, saturation, lengths: lengths.length_bytes(file)? })
     }
 
-    /// Scores with the frequencies of one container.
+    /// Scores with the frequencies of one container, or with its weights.
     #[inline]
     fn score_tfs(
         &mut self,
@@ -107,6 +107,11 @@ impl<'a> Evaluator<'_, 'a> {
         if ranked.len > 0 {
             kernels.spans(container, ranked, spans);
             *postings += ranked.len as u64;
+            if scorer.field.is_weighted {
+                let file = &self.plan.snapshot.segment_of(step.chunk).file;
+                let weights = container.positions_of(file, spans, ranked.len)?;
+                kernels.read_weights(weights, container.width, spans, ranked.len);
+            }
         }
         let tfs = if ranked.len == batch.len {
             &spans.tfs
@@ -114,7 +119,13 @@ impl<'a> Evaluator<'_, 'a> {
             scatter(ranked.entries().iter().map(|hit| hit & 0xffff), &spans.tfs, batch.len, tfs);
             tfs
         };
-        kernels.score(candidates, tfs, &leaf, step.bound, effect, step.threshold);
+        if scorer.field.is_weighted {
+            let ceiling = scorer.field.ceiling();
+            let leaf = Weighted { factor: leaf.weight / ceiling, ceiling, times: leaf.times };
+            kernels.score_weights(candidates, tfs, &leaf, step.bound, step.threshold);
+        } else {
+            kernels.score(candidates, tfs, &leaf, step.bound, effect, step.threshold);
+        }
         Ok(())
     }
 

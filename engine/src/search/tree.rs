@@ -22,7 +22,7 @@ pub(super) enum Node<'a> {
 #[derive(Clone, Copy)]
 pub(super) struct Scorer<'a> {
     pub field: &'a FieldView,
-    /// Boost times idf. It is 0 in a clause that does not score.
+    /// Boost times idf, or times the ceiling of a sparse vector's weights. It is 0 in a clause that does not score.
     pub weight: f32,
     /// How many equal clauses this stands for.
     pub times: u32,

@@ -116,8 +116,8 @@ impl Segment {
         sound &= addresses.len() == field.docs as usize && total == field.tokens;
         self.expect(sound, || format!("the lengths of field {name:?} contradict one another"))?;
 
-        let (bounds, mut decoder, mut read) =
-            (Bounds::new(length_bytes, field.saturation()), Decoder::default(), 0);
+        let bounds = Bounds::new(length_bytes, field.saturation(), field.scoring.is_weighted);
+        let (mut decoder, mut read) = (Decoder::default(), 0);
         self.check_dictionary(&field.terms, |term, cursor| {
             let entry = cursor.value();
             let sound = self.check_term(&entry, &bounds, &mut decoder, tokens)?;

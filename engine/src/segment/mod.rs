@@ -58,6 +58,15 @@ pub(crate) struct Scoring {
     pub b: f32,
     /// Whether a document's length counts.
     pub norms: bool,
+    /// Whether a posting's position is its weight, which takes the place of BM25.
+    pub is_weighted: bool,
+}
+
+impl Scoring {
+    fn decode(reader: &mut Reader) -> Option<Self> {
+        let (k1, b, flags) = (reader.f32()?, reader.f32()?, reader.u8()?);
+        Some(Self { k1, b, norms: flags & 1 != 0, is_weighted: flags & 2 != 0 })
+    }
 }
 
 /// One field's part of a segment.
@@ -83,7 +92,7 @@ impl FieldIndex {
         out.put_varint(self.docs.into());
         out.put_varint(self.tokens);
         out.extend([self.scoring.k1, self.scoring.b].map(f32::to_le_bytes).as_flattened());
-        out.push(self.scoring.norms.into());
+        out.push(u8::from(self.scoring.norms) | u8::from(self.scoring.is_weighted) << 1);
         self.terms.encode(out);
         out.put_varint(self.lengths.len() as u64);
         self.lengths.iter().for_each(|lengths| lengths.encode(out));
@@ -94,7 +103,7 @@ impl FieldIndex {
             name: str::from_utf8(reader.string()?).ok()?.to_owned(),
             docs: reader.number()?,
             tokens: reader.varint()?,
-            scoring: Scoring { k1: reader.f32()?, b: reader.f32()?, norms: reader.u8()? != 0 },
+            scoring: Scoring::decode(reader)?,
             terms: Dictionary::decode(reader)?,
             lengths: reader.list(|reader| ChunkLengths::decode(reader, &layout.chunks))?,
         };

@@ -100,7 +100,8 @@ impl SegmentWriter {
         let saturation = Saturation::new(scoring.k1, scoring.b, tokens, docs.into());
 
         let mut writer = TermWriter { file: &mut self.file, terms: DictionaryWriter::default() };
-        postings(&self.layout, &Bounds::new(&self.length_bytes, saturation), &mut writer)?;
+        let bounds = Bounds::new(&self.length_bytes, saturation, scoring.is_weighted);
+        postings(&self.layout, &bounds, &mut writer)?;
         let terms = writer.terms.finish(writer.file)?;
         lengths.iter().for_each(|length| self.length_bytes[length.address as usize] = 0);
         self.fields.push(FieldIndex {

@@ -103,7 +103,7 @@ pub struct SegmentDescription {
 pub struct Posting {
     /// The document.
     pub doc: DocRef,
-    /// Where it holds the term.
+    /// Where it holds the term. In a sparse vector, the bits of the term's weight.
     pub positions: Vec<u32>,
 }
 

@@ -1,9 +1,11 @@
 //! One field across a snapshot: its live statistics, and how far they are from its stored bounds.
 
+use std::sync::OnceLock;
+
 use super::Snapshot;
-use crate::Field;
 use crate::bm25::Saturation;
 use crate::segment::{ChunkLengths, Dictionary, TermEntry};
+use crate::{Field, FieldKind, Result, weight};
 
 pub(crate) struct FieldView {
     /// The live documents that have the field, and their tokens.
@@ -17,6 +19,9 @@ pub(crate) struct FieldView {
     /// By chunk: the most that any of its documents' `K` was, when the bounds were made, relative
     /// to what it is now. A bound `x` holds today as `drift * x / (1 + (drift - 1) * x)`.
     pub drifts: Vec<f32>,
+    /// Whether it holds sparse vectors.
+    pub is_weighted: bool,
+    ceiling: OnceLock<f32>,
 }
 
 impl FieldView {
@@ -41,7 +46,43 @@ impl FieldView {
             }
         }
         let terms = indexes.into_iter().map(|(part, index)| (part, index.terms)).collect();
-        Self { docs, tokens, saturation, terms, lengths, drifts }
+        let (is_weighted, ceiling) = (field.kind == FieldKind::SparseVector, OnceLock::new());
+        Self { docs, tokens, saturation, terms, lengths, drifts, is_weighted, ceiling }
+    }
+
+    /// The first power of two that no live weight exceeds, once it has been [found](Self::find_ceiling).
+    #[inline]
+    pub fn ceiling(&self) -> f32 {
+        *self.ceiling.get().expect("a plan finds the ceilings of its fields")
+    }
+
+    /// The field's column has each document's own ceiling. A chunk is read only if it has deletions,
+    /// and may hold a higher one than those before it.
+    pub fn find_ceiling(&self, snapshot: &Snapshot, name: &str) -> Result<()> {
+        let mut highest = None;
+        for part in snapshot.parts.iter().filter(|_| self.ceiling.get().is_none()) {
+            let (file, column) = (&part.segment.file, part.segment.column(name));
+            let Some((column, numbers)) = column.and_then(|c| Some((c, c.numbers(file)?))) else {
+                continue;
+            };
+            let mut largest = None;
+            for values in &column.chunks {
+                if part.deletions.chunk(values.chunk as usize).is_none() {
+                    largest = largest.max(Some(values.range[1]));
+                } else if largest < Some(values.range[1]) {
+                    let is_live = |place: u32| !part.deletions.contains(values.chunk << 16 | place);
+                    for (place, code) in values.codes(file)?.iter() {
+                        if largest < Some(code) && is_live(u32::from(place)) {
+                            largest = Some(code);
+                        }
+                    }
+                }
+            }
+            let largest = largest.map(|code| numbers.get(code)).transpose()?;
+            highest = highest.max(largest.and_then(|exponent| exponent.as_i64()));
+        }
+        self.ceiling.get_or_init(|| weight::ceiling(highest.unwrap_or(0)));
+        Ok(())
     }
 }
 

@@ -11,6 +11,7 @@ mod examples;
 mod execution;
 mod log;
 mod model;
+mod sparse;
 mod spec;
 mod values;
 mod words;

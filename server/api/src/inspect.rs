@@ -1,6 +1,6 @@
 //! `_inspect`: what an index holds, or which documents hold a term.
 
-use nostos_engine::{Posting, Snapshot, Tokens};
+use nostos_engine::{FieldKind, Posting, Snapshot, Tokens};
 
 use crate::{Error, Reply, Result};
 
@@ -18,9 +18,16 @@ pub fn inspect(snapshot: &Snapshot, term: Option<&str>) -> Result<Reply> {
     let mut reply = Reply::new(200);
     reply.raw(r#"{"field":"#).value(field).raw(r#","term":"#).value(&term);
     reply.raw(r#","documents":"#).value(&postings.len()).raw(r#","postings":["#);
+    let kind = snapshot.mapping().field(field).map(|field| field.kind);
     for (id, positions) in &postings {
         reply.comma().raw(r#"{"id":"#).value(id).raw(r#","frequency":"#).value(&positions.len());
-        reply.raw(r#","positions":"#).value(positions).raw("}").check_size()?;
+        match kind {
+            Some(FieldKind::SparseVector) => {
+                reply.raw(r#","weight":"#).value(&f32::from_bits(positions[0]))
+            }
+            _ => reply.raw(r#","positions":"#).value(positions),
+        };
+        reply.raw("}").check_size()?;
     }
     reply.raw("]}");
     Ok(reply)

@@ -6,6 +6,7 @@ mod crashes;
 mod daemon;
 mod documents;
 mod guards;
+mod hybrid;
 mod indexes;
 mod keys;
 mod paging;

@@ -88,11 +88,14 @@ fn print_postings(mut term: Object, output: &mut Output) -> Result<()> {
     let (field, text) = (term.require("field")?.text()?, term.require("term")?.text()?);
     let documents = counted(term.require("documents")?.count()?, "document");
     writeln!(output, "{}:{} is in {documents}", Inert(&field), Inert(&text))?;
-    writeln!(output, "{:<24} {:>9}  positions", "id", "frequency")?;
-    for posting in term.require("postings")?.items()? {
+    let postings = term.require("postings")?.items()?;
+    let weight = postings.first().and_then(|first| first.object().ok()?.take("weight"));
+    let last = if weight.is_some() { "weight" } else { "positions" };
+    writeln!(output, "{:<24} {:>9}  {last}", "id", "frequency")?;
+    for posting in postings {
         let mut posting = posting.object()?;
         let (id, frequency) = (posting.require("id")?.text()?, posting.require("frequency")?);
-        let positions = posting.require("positions")?.raw.trim_matches(['[', ']']);
+        let positions = posting.require(last)?.raw.trim_matches(['[', ']']);
         writeln!(
             output,
             "{:<24} {:>9}  {}",

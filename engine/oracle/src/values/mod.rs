@@ -70,6 +70,9 @@ impl Oracle {
                 let mut docs: Vec<u32> =
                     passing(&|doc| fields.iter().any(|field| !self.values(doc, field).is_empty()));
                 docs.extend(fields.iter().flat_map(|field| with_term(field, &|_| true)));
+                for weights in fields.iter().filter_map(|field| self.weights.get(field)) {
+                    docs.extend(passing(&|doc| weights.largest.get(doc) > Some(&0.0)));
+                }
                 docs
             }
             Filter::Ids(ids) => {

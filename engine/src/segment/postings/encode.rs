@@ -10,6 +10,7 @@ use crate::segment::layout::Layout;
 use crate::segment::packed::{pack, width_of};
 use crate::segment::pages::Extent;
 use crate::strings::Strings;
+use crate::weight;
 
 /// A container is an array below this many documents, or below one in `ARRAY_BELOW`; it is cells
 /// below one in `CELLS_BELOW`. Halving or doubling either moves the race by a fifth at most.
@@ -26,14 +27,17 @@ pub(crate) struct Bounds<'a> {
     saturation: Saturation,
     /// The bounds of the smallest frequencies, by length byte.
     table: [[u8; 16]; 256],
+    /// Whether it is computed from the posting's weight instead.
+    is_weighted: bool,
 }
 
 impl<'a> Bounds<'a> {
-    pub fn new(length_bytes: &'a [u8], saturation: Saturation) -> Self {
+    pub fn new(length_bytes: &'a [u8], saturation: Saturation, is_weighted: bool) -> Self {
         let row = |k| std::array::from_fn(|tf| bound(tf as u32, k));
         Self {
             length_bytes,
             saturation,
+            is_weighted,
             table: std::array::from_fn(|byte| row(saturation.at(byte as u8))),
         }
     }
@@ -277,10 +281,26 @@ fn write_body(
     if shape.has_repeats() {
         write_frequencies(samples, start_bits, shape, starts);
     }
+    if bounds.is_weighted {
+        let code = weight::code_above(occurrences.iter().map(|&at| at as u32).fold(0, u32::max));
+        let (top, firsts) = (weight::decode(code), starts[..starts.len() - 1].iter());
+        let firsts = firsts.map(|&start| occurrences[start as usize]);
+        write_places(
+            body,
+            shape,
+            firsts.map(|at| ((at >> 32) as u16, weight::bound(at as u32, top))),
+        );
+        return code;
+    }
     let postings = starts.array_windows().map(|&[start, end]| {
         let address = (occurrences[start as usize] >> 32) as u32;
         (address as u16, bounds.of(address, end - start))
     });
+    write_places(body, shape, postings)
+}
+
+/// Writes the documents, each of which comes with its bound, and returns the largest.
+fn write_places(body: &mut [u8], shape: Shape, postings: impl Iterator<Item = (u16, u8)>) -> u8 {
     if shape.kind != Kind::Array {
         return write_cells(body, shape, postings);
     }

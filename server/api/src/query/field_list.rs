@@ -25,7 +25,7 @@ impl<'a> Compiler<'a> {
         }
         let (mut boosts, mut are_all) = (BTreeMap::new(), entries.is_empty());
         if are_all {
-            boosts.extend(self.mapping.fields().map(|(name, _)| (name, 1.0)));
+            boosts.extend(plain_fields(self.mapping).map(|name| (name, 1.0)));
         }
         for entry in entries {
             let text = entry.text()?;
@@ -48,5 +48,10 @@ pub(crate) fn matching_fields<'a>(mapping: &'a Mapping, pattern: &str) -> Result
         return Ok(Vec::from_iter(mapping.field_name(pattern)));
     }
     let pattern = Pattern::wildcard(pattern)?;
-    Ok(mapping.fields().map(|(name, _)| name).filter(|name| pattern.is_match(name)).collect())
+    Ok(plain_fields(mapping).filter(|name| pattern.is_match(name)).collect())
+}
+
+/// Vectors are searched only by their own names.
+fn plain_fields(mapping: &Mapping) -> impl Iterator<Item = &str> {
+    mapping.fields().filter(|(_, field)| !field.kind.is_vector()).map(|(name, _)| name)
 }

@@ -7,6 +7,7 @@ mod field_list;
 mod knn;
 mod minimum;
 mod patterns;
+mod sparse;
 mod syntax;
 mod text;
 mod values;
@@ -101,6 +102,9 @@ impl<'a> Compiler<'a> {
             "query_string" => with_options(clause.object()?, |options| self.query_string(options)),
             "simple_query_string" => {
                 with_options(clause.object()?, |options| self.simple_query_string(options))
+            }
+            "sparse_vector" => {
+                with_options(clause.object()?, |options| self.sparse_vector(options))
             }
             "wildcard" => self.on_field(&clause, "value", Self::wildcard),
             "search_box" => with_options(clause.object()?, |options| self.search_box(options)),
