@@ -22,6 +22,9 @@ pub enum Error {
     /// Aggregations need more buckets than this limit.
     #[error("the aggregations need more than {0} buckets")]
     TooManyBuckets(usize),
+    /// What a column of the index reported does not fit what it was asked.
+    #[error("a column's {0} do not fit the request")]
+    Mismatched(&'static str),
     /// The folder holds no index.
     #[error("{}: no index here", .0.display())]
     NoIndex(PathBuf),

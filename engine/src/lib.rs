@@ -36,6 +36,7 @@ mod kernels;
 pub mod log;
 mod manifest;
 mod mapping;
+mod nesting;
 mod number;
 mod query;
 mod search;
@@ -64,14 +65,15 @@ pub use query::{
     Operator, Pattern, Query, SearchBoxOptions,
 };
 pub use search::aggregate::{
-    Aggregated, Aggregation, AggregationKind, Bucket, BucketOrder, Figure, Histogram, Input, Scale,
-    Stats, Terms,
+    Aggregated, Aggregation, AggregationKind, Bucket, BucketOrder, Figure, Histogram, Input,
+    Merger, Partial, Scale, Stats, Terms,
 };
 pub use search::sort::{Missing, Selected, Selection, Sort, SortBy, SortMode, Value};
-pub use search::{Answer, Explanation, Hit, SearchOptions, Total};
+pub use search::{Answer, Explanation, Hit, Inquiry, Report, SearchOptions, Survey, Total};
 pub use similarity::Similarity;
 pub use snapshot::{
-    CommonTerm, Description, DocRef, FieldDescription, Posting, SegmentDescription, Sizes, Snapshot,
+    CommonTerm, Description, DocRef, FieldDescription, Posting, SegmentDescription, Sizes,
+    Snapshot, Statistics,
 };
 pub use static_rank::StaticRank;
 

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 const SIGN: u64 = 1 << 63;
 /// Whole numbers up to this size are doubles.
 const EXACT_DOUBLES: u128 = 1 << 53;
@@ -10,7 +12,8 @@ const EXACT_DOUBLES: u128 = 1 << 53;
 /// made from. A date is its milliseconds since 1970, and a boolean is 0 or 1.
 // The largest double that is at most the number, as bits that sort as it does, and then 16 bits
 // for what a large integer has beyond that.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "Written", into = "Written")]
 pub struct Number(u128);
 
 impl Number {
@@ -77,6 +80,34 @@ impl Number {
     #[inline]
     pub(crate) fn from_bits(bits: u128) -> Self {
         Self(bits)
+    }
+}
+
+/// A number as it is serialized, where a small integer takes little room.
+#[derive(Serialize, Deserialize)]
+enum Written {
+    Integer(i64),
+    Parts(f64, u16),
+}
+
+impl From<Number> for Written {
+    fn from(number: Number) -> Self {
+        let (floor, excess) = number.parts();
+        number.as_i64().map_or(Self::Parts(floor, excess), Self::Integer)
+    }
+}
+
+impl TryFrom<Written> for Number {
+    type Error = &'static str;
+
+    fn try_from(written: Written) -> Result<Self, Self::Error> {
+        match written {
+            Written::Integer(integer) => Ok(integer.into()),
+            Written::Parts(floor, excess) if floor.is_finite() => {
+                Ok(Self::from_parts(floor, excess))
+            }
+            Written::Parts(..) => Err("not a finite number"),
+        }
     }
 }
 

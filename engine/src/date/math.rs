@@ -2,11 +2,12 @@
 
 use jiff::civil::Time;
 use jiff::{Span, Timestamp};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::{DateFormat, Zone, offset_millis};
 
 /// A unit of the calendar. A week starts on Monday.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub enum CalendarUnit {
     Second,
@@ -20,12 +21,18 @@ pub enum CalendarUnit {
 }
 
 /// A way to cut local time into pieces.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Interval {
     /// Units of the calendar, whose lengths vary.
     Calendar(CalendarUnit),
     /// This many milliseconds, at least one, counted from 1970 in local time.
-    Fixed(i64),
+    Fixed(#[serde(deserialize_with = "length")] i64),
+}
+
+fn length<'de, D: Deserializer<'de>>(input: D) -> Result<i64, D::Error> {
+    Some(i64::deserialize(input)?)
+        .filter(|millis| (1..1 << 60).contains(millis))
+        .ok_or_else(|| de::Error::custom("not the length of an interval"))
 }
 
 impl CalendarUnit {

@@ -39,8 +39,36 @@ const NAMED: [(&str, &str); 14] = [
 ];
 
 /// A time zone. The default is UTC.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "ZoneName", into = "ZoneName")]
 pub struct Zone(TimeZone);
+
+#[derive(Serialize, Deserialize)]
+enum ZoneName {
+    Seconds(i32),
+    Place(String),
+}
+
+impl From<Zone> for ZoneName {
+    fn from(Zone(zone): Zone) -> Self {
+        match zone.to_fixed_offset() {
+            Ok(offset) => Self::Seconds(offset.seconds()),
+            Err(_) => Self::Place(zone.iana_name().unwrap_or_default().to_owned()),
+        }
+    }
+}
+
+impl TryFrom<ZoneName> for Zone {
+    type Error = jiff::Error;
+
+    fn try_from(name: ZoneName) -> Result<Self, Self::Error> {
+        match name {
+            ZoneName::Seconds(seconds) => Offset::from_seconds(seconds).map(TimeZone::fixed),
+            ZoneName::Place(name) => TimeZone::get(&name),
+        }
+        .map(Self)
+    }
+}
 
 impl Default for Zone {
     fn default() -> Self {

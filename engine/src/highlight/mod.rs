@@ -9,6 +9,8 @@ mod tests;
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Analyzer, Mapping, Query, Tokens};
 use marks::Wanted;
 
@@ -34,7 +36,7 @@ pub struct Highlighter<'a> {
 }
 
 /// How a text is cut into fragments.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FragmentOptions {
     /// About how many characters a fragment has. Words are not cut. With 0, it is a sentence.
     pub size: usize,

@@ -3,6 +3,7 @@
 //! Besides stepping, each can name the next character that it would take. That lets a walk through
 //! a sorted dictionary jump over all terms that cannot match.
 
+use serde::{Deserialize, Deserializer, Serialize, de};
 use wide::u32x8;
 
 use super::Fuzziness;
@@ -53,11 +54,18 @@ impl Sieve {
 }
 
 /// A prefix, or a pattern with wildcards.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pattern {
     /// What lies between the stars. `None` is any one character.
+    #[serde(deserialize_with = "some_pieces")]
     pieces: Vec<Vec<Option<char>>>,
     ignores_case: bool,
+}
+
+fn some_pieces<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Vec<Option<char>>>, D::Error> {
+    let pieces = Vec::<Vec<_>>::deserialize(input)?;
+    let fits = pieces.iter().map(Vec::len).sum::<usize>().max(pieces.len()) <= 1 << 16;
+    if fits && !pieces.is_empty() { Ok(pieces) } else { Err(de::Error::custom("not a pattern")) }
 }
 
 impl Pattern {

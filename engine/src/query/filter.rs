@@ -2,6 +2,8 @@
 
 use std::ops::Bound::{self, Included};
 
+use serde::{Deserialize, Serialize};
+
 use super::{Bool, Query};
 use crate::{DateFormat, Error, FieldKind, Mapping, Number, Result, Zone};
 
@@ -9,7 +11,7 @@ use crate::{DateFormat, Error, FieldKind, Mapping, Number, Result, Zone};
 pub type Bounds<T> = (Bound<T>, Bound<T>);
 
 /// A set of documents.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Filter {
     /// Those with a number, date or boolean in one of some ranges.

@@ -1,10 +1,12 @@
 //! The nearest neighbours of a vector, before and after they are found.
 
+use serde::{Deserialize, Serialize};
+
 use super::Query;
 use crate::{DenseVector, Error, Mapping, Result};
 
 /// The `k` documents whose vectors are nearest to one. Ties go to the smaller id.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Knn {
     /// The name of a `dense_vector` field.

@@ -12,6 +12,8 @@ mod tests;
 mod text;
 mod words;
 
+use serde::{Deserialize, Serialize};
+
 pub use automaton::Pattern;
 pub(crate) use automaton::{Automaton, Levenshtein, Sieve};
 pub use filter::{Bounds, DateReading, Filter};
@@ -23,7 +25,8 @@ pub use text::Operator;
 pub use words::{Blended, Fuzziness, Fuzzy, Near};
 
 /// What to search for. Terms are given as the field's analyzer produces them.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 #[non_exhaustive]
 pub enum Query {
     /// Every document, with the score 1.
@@ -101,7 +104,7 @@ pub enum Query {
 /// A combination of queries. The score is the sum over the matching `must` and `should` clauses.
 ///
 /// With only `must_not` clauses it matches all other documents, with the score 0.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Bool {
     /// Clauses that have to match.
     pub must: Vec<Query>,

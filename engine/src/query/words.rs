@@ -1,11 +1,13 @@
 //! The leaves of the query tree that stand for more than given terms at given places.
 
+use serde::{Deserialize, Serialize};
+
 use super::filter::equal_to;
 use super::{Pattern, Query};
 use crate::{DateReading, FieldKind, Mapping};
 
 /// A phrase whose words may have alternatives, or be some way from their places.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Near {
     /// The field's name.
     pub field: String,
@@ -19,7 +21,7 @@ pub struct Near {
 
 /// The terms within a few edits of a word. Each is scored as if it were as common as the commonest,
 /// so that a rare misspelling does not win, and less the further it is from the word.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Fuzzy {
     /// The field's name.
     pub field: String,
@@ -30,7 +32,7 @@ pub struct Fuzzy {
 }
 
 /// How far a term may be from a word.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Fuzziness {
     /// From how many characters on a word may have one edit, and two.
     pub edits_from: [u32; 2],
@@ -43,7 +45,7 @@ pub struct Fuzziness {
 }
 
 /// One word in several fields, scored in each as if it were as common as in the commonest.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Blended {
     /// Each field's name, its term and its boost.
     pub terms: Vec<(String, String, f32)>,

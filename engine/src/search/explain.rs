@@ -4,8 +4,8 @@
 
 use serde::Serialize;
 
+use super::gather::Gatherer;
 use super::matching::Evaluator;
-use super::near::Near;
 use super::plan::Plan;
 use super::scoring::Step;
 use super::scratch::Scratch;
@@ -80,19 +80,25 @@ impl Snapshot {
             return Ok(vec![None; addresses.len()]);
         };
         plan.lists.load()?;
+        let idf = self.explain_idfs(query, scratch)?;
         let (mut evaluator, mut all) = (Evaluator { plan: &plan, scratch }, Vec::new());
         let mut one = evaluator.scratch.candidates.take();
         for &address in addresses {
             let score = evaluator.score_one(address, &mut one)?;
-            let details = match (score, &plan.root.required[..]) {
-                (Some(_), [leaf]) if description.ends_with("product of:") => evaluator.factors(
-                    leaf,
-                    (boost, matches!(query, Query::Synonyms { .. })),
-                    address,
-                    &mut one,
-                )?,
-                _ => Vec::new(),
+            let factors = match (score, &plan.root.required[..], &idf) {
+                (Some(score), [Node::Term(term)], Some(_)) if term.scorer.field.is_weighted => {
+                    let own = Explanation::new(score / boost, "weight in document", []);
+                    Some(Vec::from_iter((boost > 0.0).then_some(own)))
+                }
+                (Some(_), [leaf], Some(idf)) => {
+                    let are_synonyms = matches!(query, Query::Synonyms { .. });
+                    let tf = evaluator.explain_frequency(leaf, are_synonyms, address, &mut one)?;
+                    tf.map(|tf| vec![idf.clone(), tf])
+                }
+                _ => None,
             };
+            let boost = factors.is_some().then(|| Explanation::new(boost, "boost", []));
+            let details = Vec::from_iter(boost.into_iter().chain(factors.into_iter().flatten()));
             all.push(score.map(|score| Explanation::new(score, &*description, details)));
         }
         scratch.candidates.give(one);
@@ -108,6 +114,32 @@ impl Snapshot {
                 .for_each(|(own, detail)| own.details.extend(detail));
         }
         Ok(all)
+    }
+
+    /// The idf of a leaf that BM25 scores, from those of its terms that exist.
+    fn explain_idfs(&self, leaf: &Query, scratch: &mut Scratch) -> Result<Option<Explanation>> {
+        let (name, terms): (_, Vec<_>) = match leaf {
+            Query::Term { field, term } => (field, vec![term]),
+            Query::Synonyms { field, terms } => (field, terms.iter().collect()),
+            Query::Phrase { field, terms } => (field, terms.iter().map(|term| &term.1).collect()),
+            Query::Near(near) => {
+                (&near.field, near.slots.iter().flat_map(|slot| &slot.1).collect())
+            }
+            _ => return Ok(None),
+        };
+        let Some(field) = self.field(name) else { return Ok(None) };
+        let mut gatherer = Gatherer { snapshot: self, sets: &mut scratch.sets };
+        let holders = terms.into_iter().map(|term| gatherer.holders(field, term));
+        let mut holders = holders.collect::<Result<Vec<_>>>()?;
+        holders.retain(|&holders| holders > 0);
+        if matches!(leaf, Query::Synonyms { .. }) {
+            holders = Vec::from_iter(holders.into_iter().max());
+        }
+        let mut idfs: Vec<_> = holders.into_iter().map(|n| explain_idf(n, field.docs)).collect();
+        Ok(Some(match idfs.len() {
+            1 => idfs.remove(0),
+            _ => Explanation::new(idfs.iter().map(|idf| idf.value).sum(), "idf, sum of:", idfs),
+        }))
     }
 }
 
@@ -151,56 +183,36 @@ impl<'a> Evaluator<'_, 'a> {
         Ok(Some(f32::from_bits(one.whole[0])))
     }
 
-    /// The boost, idf and tf of a leaf that BM25 scores, for a document that matches it.
-    fn factors(
+    /// The tf of a leaf that BM25 scores, for a document that matches it.
+    fn explain_frequency(
         &mut self,
         leaf: &Node<'a>,
-        (boost, are_synonyms): (f32, bool),
+        are_synonyms: bool,
         address: u32,
         one: &mut Candidates,
-    ) -> Result<Vec<Explanation>> {
+    ) -> Result<Option<Explanation>> {
         let chunk = hold_only(address, one);
-        let (scorer, lists, frequency) = match leaf {
-            Node::Term(term) if term.scorer.field.is_weighted => {
-                let own = self.score_one(address, one)?.filter(|_| boost > 0.0);
-                let own =
-                    own.map(|score| Explanation::new(score / boost, "weight in document", []));
-                return Ok([Explanation::new(boost, "boost", [])].into_iter().chain(own).collect());
-            }
+        let (scorer, frequency) = match leaf {
             Node::Term(term) => {
                 self.sum_tfs(&[term.list], chunk, &one.batch);
-                (term.scorer, vec![term.list], self.scratch.tfs[0] as f32)
+                (term.scorer, self.scratch.tfs[0] as f32)
             }
             Node::Phrase(phrase) => {
                 self.retain(leaf, chunk, &mut one.batch)?;
-                let lists = phrase.words.iter().map(|word| word.0).collect();
-                (phrase.scorer, lists, self.scratch.counts[0] as f32)
+                (phrase.scorer, self.scratch.counts[0] as f32)
             }
-            Node::Near(near) => match &**near {
-                Near { slots, scorer, .. } if are_synonyms => {
-                    self.sum_tfs(&slots[0].1, chunk, &one.batch);
-                    (
-                        *scorer,
-                        Vec::from_iter(slots[0].1.iter().copied().max()),
-                        self.scratch.tfs[0] as f32,
-                    )
-                }
-                Near { slots, scorer, .. } => {
-                    self.near_frequencies(near, chunk, &mut one.batch)?;
-                    let lists = slots.iter().flat_map(|slot| slot.1.clone()).collect();
-                    (*scorer, lists, self.scratch.near.frequencies.iter().sum())
-                }
-            },
-            _ => return Ok(Vec::new()),
+            Node::Near(near) if are_synonyms => {
+                self.sum_tfs(&near.slots[0].1, chunk, &one.batch);
+                (near.scorer, self.scratch.tfs[0] as f32)
+            }
+            Node::Near(near) => {
+                self.near_frequencies(near, chunk, &mut one.batch)?;
+                (near.scorer, self.scratch.near.frequencies.iter().sum())
+            }
+            _ => return Ok(None),
         };
         let length = self.leaf(&scorer, chunk)?.lengths.byte(address as u16);
-        let mut idfs: Vec<_> =
-            lists.iter().map(|list| explain_idf(list.docs, scorer.field.docs)).collect();
-        let idf = match idfs.len() {
-            1 => idfs.remove(0),
-            _ => Explanation::new(idfs.iter().map(|idf| idf.value).sum(), "idf, sum of:", idfs),
-        };
-        Ok(vec![Explanation::new(boost, "boost", []), idf, explain_tf(&scorer, frequency, length)])
+        Ok(Some(explain_tf(&scorer, frequency, length)))
     }
 }
 

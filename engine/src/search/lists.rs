@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use crate::bm25::idf;
 use crate::kernels::{Container, SetAlgebra};
 use crate::segment::{Containers, Dictionary, PagedFile, TermEntry};
 use crate::snapshot::{FieldView, Part};
@@ -33,6 +34,19 @@ pub(super) struct Word<'a> {
 impl<'a> Word<'a> {
     pub fn new(field: Option<&'a FieldView>, text: &'a str) -> Self {
         Self { field, text, list: List { slots_at: 0, docs: 0 } }
+    }
+
+    /// Its live documents in the whole index, of which the snapshot may be one column.
+    #[inline]
+    pub fn holders(&self) -> u64 {
+        self.field.map_or(0, |field| field.holders(self.text, self.list.docs))
+    }
+
+    /// `None` if it does not exist in the whole index.
+    #[inline]
+    pub fn idf(&self) -> Option<f32> {
+        let holders = Some(self.holders()).filter(|&holders| holders > 0)?;
+        Some(idf(holders, self.field?.docs))
     }
 }
 

@@ -11,6 +11,7 @@ mod collector;
 mod count;
 mod expand;
 mod explain;
+mod gather;
 mod guess;
 mod lists;
 mod matching;
@@ -24,7 +25,10 @@ mod scoring;
 mod scratch;
 mod sets;
 pub(crate) mod sort;
+mod survey;
 mod tree;
+
+use serde::{Deserialize, Serialize};
 
 use crate::{DocRef, InstructionSet, Query, Result, Snapshot};
 pub use explain::Explanation;
@@ -32,9 +36,10 @@ use matching::Evaluator;
 use plan::Plan;
 use scratch::Scratch;
 use sets::Sets;
+pub use survey::{Inquiry, Report, Survey};
 
 /// What a search is to find out.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SearchOptions {
     /// How many of the best documents to return.
@@ -47,6 +52,7 @@ pub struct SearchOptions {
     /// answer is the same.
     pub threads: Option<usize>,
     /// The kernels to use. The answer is the same with all.
+    #[serde(skip, default = "InstructionSet::selected")]
     pub instruction_set: InstructionSet,
 }
 
@@ -79,13 +85,35 @@ pub struct Hit {
     pub score: f32,
 }
 
+impl Hit {
+    /// A document, with a score that it was given earlier.
+    pub fn new(doc: DocRef, score: f32) -> Self {
+        Self { doc, score }
+    }
+}
+
 /// The number of matches.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Total {
     /// There are this many.
     Exactly(u64),
     /// There are more than [`SearchOptions::count_up_to`], which is this.
     MoreThan(u64),
+}
+
+impl Total {
+    /// What `count` says, if it is exact as far as `most`.
+    pub fn of(count: u64, most: u64) -> Self {
+        if count > most { Self::MoreThan(most) } else { Self::Exactly(count) }
+    }
+
+    /// The fewest matches that there can be.
+    pub fn least(self) -> u64 {
+        match self {
+            Self::Exactly(count) => count,
+            Self::MoreThan(count) => count.saturating_add(1),
+        }
+    }
 }
 
 /// The answer to a query.
@@ -106,9 +134,7 @@ impl Snapshot {
             self.run(query, options, &sets, scratch)
         })?;
         sets.finish()?;
-        let total = options
-            .count_up_to
-            .map(|most| if count > most { Total::MoreThan(most) } else { Total::Exactly(count) });
+        let total = options.count_up_to.map(|most| Total::of(count, most));
         Ok(Answer { hits, total })
     }
 

@@ -9,7 +9,6 @@ use super::scoring::{Step, scatter};
 use super::scratch::Scratch;
 use super::tree::Scorer;
 use crate::Result;
-use crate::bm25::idf;
 use crate::kernels::{Batch, Bound, Candidates, DocSet, Effect, FRACTION_BITS, Leaf};
 use crate::query::Proximity;
 
@@ -38,7 +37,8 @@ fn docs(lists: &[List]) -> u64 {
 }
 
 impl<'a> Near<'a> {
-    /// Takes the words of each slot from the front of `words`. `None` if a slot has none that exists.
+    /// Takes the words of each slot from the front of `words`. `None` if a slot has none that exists
+    /// in the whole index. In one column of it, a slot may still be left without a list.
     pub fn new<'t>(
         words: &mut &[Word<'a>],
         slots: impl Iterator<Item = (u32, &'t [String])>,
@@ -52,22 +52,17 @@ impl<'a> Near<'a> {
         let scorer = Scorer { field, weight: 0.0, times: 1 };
         let mut near = Self { slots: Vec::new(), shape: Vec::new(), slop, scorer };
         for (at, words) in slots {
-            let existing = words.iter().filter(|word| word.list.docs > 0);
+            let existing = words.iter().filter(|word| word.holders() > 0);
             existing.clone().next()?;
             let number = |word: &Word<'a>| {
                 let next = numbers.len();
                 *numbers.entry(word.text).or_insert(next)
             };
             near.shape.push((at, existing.clone().map(number).collect()));
-            near.slots.push((at, existing.map(|word| word.list).collect()));
+            let lists = existing.map(|word| word.list).filter(|list| list.docs > 0);
+            near.slots.push((at, lists.collect()));
         }
         Some(near)
-    }
-
-    /// The idf of each term that exists.
-    pub fn idfs(&self) -> impl Iterator<Item = f32> {
-        let lists = self.slots.iter().flat_map(|slot| &slot.1);
-        lists.map(|list| idf(list.docs, self.scorer.field.docs))
     }
 
     /// The lists of the word that the fewest documents have.

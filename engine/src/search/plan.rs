@@ -1,10 +1,11 @@
 //! Compiles a query against a snapshot: looks its terms up, weighs them, and picks the fixed point.
 
+use std::sync::LazyLock;
+
 use super::lists::{List, Lists, Word};
 use super::near::Near;
 use super::sets::{GivenScores, LazySet, Set, Sets, Source};
 use super::tree::{Group, Node, Phrase, Scorer, Term};
-use crate::bm25::idf;
 use crate::kernels::SetAlgebra;
 use crate::{Bool, Error, Query, Result, Snapshot, Workload};
 
@@ -33,14 +34,7 @@ impl<'a> Plan<'a> {
         sets: &mut SetAlgebra,
         owner: &'a Sets,
     ) -> Result<Option<Self>> {
-        let mut census = Census {
-            snapshot,
-            words: Vec::with_capacity(16),
-            sources: Vec::new(),
-            terms: 0,
-            expands: false,
-        };
-        census.visit(query, 0)?;
+        let census = Census::of(snapshot, query)?;
         if census.expands {
             return Self::new(snapshot, owner.keep(snapshot.expand(query, sets)?), sets, owner);
         }
@@ -119,6 +113,12 @@ impl<'a> Plan<'a> {
     }
 }
 
+/// Refuses a query that no snapshot would take.
+pub(super) fn check(query: &Query) -> Result<()> {
+    static EMPTY: LazyLock<Snapshot> = LazyLock::new(Snapshot::default);
+    Census::of(&EMPTY, query).map(drop)
+}
+
 /// Checks a query against the limits, and lists its terms.
 struct Census<'a> {
     snapshot: &'a Snapshot,
@@ -130,6 +130,13 @@ struct Census<'a> {
 }
 
 impl<'a> Census<'a> {
+    #[inline]
+    fn of(snapshot: &'a Snapshot, query: &'a Query) -> Result<Self> {
+        let (words, sources) = (Vec::with_capacity(16), Vec::new());
+        let mut census = Self { snapshot, words, sources, terms: 0, expands: false };
+        census.visit(query, 0).map(|()| census)
+    }
+
     fn visit(&mut self, query: &'a Query, depth: usize) -> Result<()> {
         let refuse = |reason| Err(Error::InvalidQuery(reason));
         if depth > Query::MAX_DEPTH {
@@ -191,7 +198,7 @@ impl<'a> Census<'a> {
             Query::Pattern { field, pattern } => {
                 self.terms += 1;
                 self.sources.push(self.snapshot.fitting(field, pattern)?);
-                super::expand::check_fitted(&self.sources)?;
+                super::gather::check_fitted(&self.sources)?;
             }
             Query::DisMax { queries, tie_breaker: tie_breaker @ 0.0..=1.0 } => {
                 let before = self.terms;
@@ -235,11 +242,11 @@ struct Compiler<'a, 'w> {
     words: &'w [Word<'a>],
     sets: &'a [LazySet],
     /// The sum over all leaves whose terms exist. It depends on the live documents alone, so every
-    /// layout of them is scored in the same fixed point.
+    /// layout of them, and every column, is scored in the same fixed point.
     total_weight: f64,
 }
 
-impl<'a> Compiler<'a, '_> {
+impl<'a, 'w> Compiler<'a, 'w> {
     fn node(&mut self, query: &Query, boost: f32) -> Option<Node<'a>> {
         match query {
             Query::All => Some(self.all(boost)),
@@ -257,15 +264,15 @@ impl<'a> Compiler<'a, '_> {
                 self.leaf(terms.iter().map(|&(position, _)| position as i32), boost)
             }
             Query::Synonyms { terms, .. } => {
+                let idfs = self.idfs(terms.len());
                 let near = Near::new(&mut self.words, [(0, &terms[..])].into_iter(), 0)?;
-                let idf = near.idfs().fold(f32::MAX, f32::min);
-                Some(self.weighed(near, boost * idf))
+                self.weighed(near, boost * idfs.fold(f32::MAX, f32::min))
             }
             Query::Near(crate::Near { slots, slop, .. }) => {
+                let idfs = self.idfs(query.size());
                 let slots = slots.iter().map(|(at, terms)| (*at, &terms[..]));
                 let near = Near::new(&mut self.words, slots, *slop)?;
-                let idf = near.idfs().map(f64::from).sum::<f64>() as f32;
-                Some(self.weighed(near, boost * idf))
+                self.weighed(near, boost * idfs.map(f64::from).sum::<f64>() as f32)
             }
             Query::Fuzzy(_) | Query::Blended(_) | Query::Flag { .. } | Query::Knn(_) => {
                 unreachable!("the query is expanded")
@@ -289,10 +296,15 @@ impl<'a> Compiler<'a, '_> {
         Some(Node::Set(Set { docs, score, boost, is_gate: true })).filter(|set| set.cost() > 0)
     }
 
-    fn weighed(&mut self, mut near: Near<'a>, weight: f32) -> Node<'a> {
+    /// The idf of each of the next `count` words that exists.
+    fn idfs(&self, count: usize) -> impl Iterator<Item = f32> + use<'a, 'w> {
+        self.words.iter().take(count).filter_map(Word::idf)
+    }
+
+    fn weighed(&mut self, mut near: Near<'a>, weight: f32) -> Option<Node<'a>> {
         self.total_weight += f64::from(weight);
         near.scorer.weight = weight;
-        Node::Near(Box::new(near))
+        near.slots.iter().all(|(_, lists)| !lists.is_empty()).then(|| Node::Near(Box::new(near)))
     }
 
     /// The tie breaker's share of every clause, and the rest of the best one.
@@ -327,11 +339,13 @@ impl<'a> Compiler<'a, '_> {
         boost: f32,
     ) -> Option<Node<'a>> {
         let words = self.words.split_off(..positions.len())?;
-        let field = words.first()?.field.filter(|_| words.iter().all(|word| word.list.docs > 0))?;
-        let idfs = words.iter().map(|word| f64::from(idf(word.list.docs, field.docs)));
-        let weight =
-            boost * if field.is_weighted { field.ceiling() } else { idfs.sum::<f64>() as f32 };
+        let field = words.first()?.field?;
+        let idf = words.iter().map(|word| word.idf().map(f64::from)).sum::<Option<f64>>()?;
+        let weight = boost * if field.is_weighted { field.ceiling() } else { idf as f32 };
         self.total_weight += f64::from(weight);
+        if words.iter().any(|word| word.list.docs == 0) {
+            return None;
+        }
         let scorer = Scorer { field, weight, times: 1 };
         if let [Word { text, list, .. }] = *words {
             return Some(Node::Term(Term { text, list, scorer }));

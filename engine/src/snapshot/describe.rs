@@ -111,7 +111,7 @@ impl Snapshot {
     /// Sums up the index. This reads every dictionary and posting list.
     pub fn describe(&self) -> Result<Description> {
         let (mut bytes, mut segments) = (Sizes::default(), Vec::new());
-        for part in &self.parts {
+        for part in self.parts.iter() {
             let segment = &part.segment;
             bytes.add_segment(segment)?;
             let file = segment.file.path().file_name().unwrap_or_default().display().to_string();

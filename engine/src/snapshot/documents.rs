@@ -28,7 +28,7 @@ impl Snapshot {
         &self,
         mut visit: impl FnMut(DocRef, &str, Option<&str>) -> Result<(), E>,
     ) -> Result<(), E> {
-        for part in &self.parts {
+        for part in self.parts.iter() {
             let (segment, mut ids) = (&part.segment, part.segment.ids(0)?);
             let mut sources = segment.sources();
             let release_every = if segment.directory.dense.is_empty() { 1 << 16 } else { 1 << 12 };

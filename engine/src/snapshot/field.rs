@@ -1,17 +1,21 @@
 //! One field across a snapshot: its live statistics, and how far they are from its stored bounds.
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use super::Snapshot;
+use super::statistics::FieldStatistics;
 use crate::bm25::Saturation;
 use crate::segment::{ChunkLengths, Dictionary, TermEntry};
-use crate::{Field, FieldKind, Result, weight};
+use crate::{FieldKind, Result, weight};
 
 pub(crate) struct FieldView {
     /// The live documents that have the field, and their tokens.
     pub docs: u64,
     pub tokens: u64,
     pub saturation: Saturation,
+    /// In a column, the documents of the whole index that hold each term of the query.
+    holders: BTreeMap<String, u64>,
     /// The dictionary of each part that has the field, after the part's number.
     pub terms: Vec<(usize, Dictionary<TermEntry>)>,
     /// By chunk of the snapshot.
@@ -25,7 +29,8 @@ pub(crate) struct FieldView {
 }
 
 impl FieldView {
-    pub(super) fn new(snapshot: &Snapshot, name: &str, field: &Field) -> Self {
+    /// With the statistics of the `whole` index, bounds are corrected for their drift from those.
+    pub(super) fn new(snapshot: &Snapshot, name: &str, whole: Option<FieldStatistics>) -> Self {
         let (mut docs, mut tokens, mut indexes) = (0, 0, Vec::new());
         for (number, part) in snapshot.parts.iter().enumerate() {
             let Some(field_number) = part.segment.field_number(name) else { continue };
@@ -35,7 +40,12 @@ impl FieldView {
             tokens += index.tokens.saturating_sub(deleted.1);
             indexes.push((number, index));
         }
-        let saturation = Saturation::new(field.k1, field.b, tokens, docs);
+        let FieldStatistics { docs, tokens, holders, ceiling } =
+            whole.unwrap_or(FieldStatistics { docs, tokens, ..FieldStatistics::default() });
+        // A column that has not mapped the field has no document to score in it.
+        let field = snapshot.mapping.field(name);
+        let (k1, b) = field.map_or((0.0, 0.0), |field| (field.k1, field.b));
+        let saturation = Saturation::new(k1, b, tokens, docs);
         let (mut lengths, mut drifts) =
             (vec![None; snapshot.chunks.len()], vec![1.0; snapshot.chunks.len()]);
         for &(part, index) in &indexes {
@@ -46,8 +56,16 @@ impl FieldView {
             }
         }
         let terms = indexes.into_iter().map(|(part, index)| (part, index.terms)).collect();
-        let (is_weighted, ceiling) = (field.kind == FieldKind::SparseVector, OnceLock::new());
-        Self { docs, tokens, saturation, terms, lengths, drifts, is_weighted, ceiling }
+        let is_weighted =
+            field.map_or(ceiling.is_some(), |field| field.kind == FieldKind::SparseVector);
+        let ceiling = ceiling.filter(|&ceiling| ceiling > 0.0).map_or(OnceLock::new(), Into::into);
+        Self { docs, tokens, saturation, holders, terms, lengths, drifts, is_weighted, ceiling }
+    }
+
+    /// The live documents of the whole index that hold a term, of which this snapshot has `own`.
+    #[inline]
+    pub fn holders(&self, term: &str, own: u64) -> u64 {
+        self.holders.get(term).map_or(own, |&whole| whole.max(own))
     }
 
     /// The first power of two that no live weight exceeds, once it has been [found](Self::find_ceiling).

@@ -7,6 +7,7 @@ mod documents;
 mod field;
 mod gains;
 mod keywords;
+mod statistics;
 mod vectors;
 
 use std::path::Path;
@@ -18,6 +19,8 @@ use parking_lot::Mutex;
 pub use describe::{CommonTerm, Description, FieldDescription, Posting, SegmentDescription, Sizes};
 pub(crate) use field::FieldView;
 pub(crate) use keywords::Keywords;
+use statistics::Overlay;
+pub use statistics::Statistics;
 
 use crate::cache::{self, Deferred};
 use crate::disk::{Disk, SystemDisk};
@@ -33,11 +36,13 @@ pub struct DocRef(pub(crate) u32);
 #[derive(Default)]
 pub struct Snapshot {
     mapping: Arc<Mapping>,
-    pub(crate) parts: Vec<Part>,
-    pub(crate) chunks: Vec<ChunkView>,
-    fields: HashMap<String, OnceLock<FieldView>>,
-    largest_gains: OnceLock<Vec<f32>>,
-    keywords: Mutex<HashMap<String, Arc<Keywords>>>,
+    pub(crate) parts: Arc<[Part]>,
+    pub(crate) chunks: Arc<[ChunkView]>,
+    fields: Arc<HashMap<String, OnceLock<FieldView>>>,
+    largest_gains: Arc<OnceLock<Vec<f32>>>,
+    keywords: Arc<Mutex<HashMap<String, Arc<Keywords>>>>,
+    /// Set if this is a column of a larger index.
+    overlay: Option<Box<Overlay>>,
 }
 
 /// A segment in a snapshot.
@@ -98,9 +103,8 @@ impl Snapshot {
             parts.push(Part { segment, deletions, first_chunk, first_doc });
             first_doc += len;
         }
-        let fields = mapping.fields().map(|(name, _)| (name.to_owned(), OnceLock::new())).collect();
-        let (largest_gains, keywords) = Default::default();
-        Ok(Self { mapping, parts, chunks, fields, largest_gains, keywords })
+        let (parts, chunks, fields) = (parts.into(), chunks.into(), unread_fields(&mapping));
+        Ok(Self { mapping, parts, chunks, fields, ..Self::default() })
     }
 
     /// Prepares the fields that were searched in `earlier`, so that no query has to.
@@ -118,7 +122,7 @@ impl Snapshot {
     /// If a mapping could not have these values.
     pub fn with_bm25(mut self, k1: Option<f32>, b: Option<f32>) -> Result<Self> {
         Arc::make_mut(&mut self.mapping).set_bm25(k1, b)?;
-        self.fields.values_mut().for_each(|view| drop(view.take()));
+        self.fields = unread_fields(&self.mapping);
         Ok(self)
     }
 
@@ -212,10 +216,13 @@ impl Snapshot {
 
     #[inline]
     pub(crate) fn field(&self, name: &str) -> Option<&FieldView> {
-        let view = self.fields.get(name)?;
-        view.get().or_else(|| {
-            let field = self.mapping.field(name)?;
-            Some(view.get_or_init(|| FieldView::new(self, name, field)))
-        })
+        if let Some(view) = self.overlay.as_ref().and_then(|overlay| overlay.fields.get(name)) {
+            return Some(view);
+        }
+        Some(self.fields.get(name)?.get_or_init(|| FieldView::new(self, name, None)))
     }
+}
+
+fn unread_fields(mapping: &Mapping) -> Arc<HashMap<String, OnceLock<FieldView>>> {
+    Arc::new(mapping.fields().map(|(name, _)| (name.to_owned(), OnceLock::new())).collect())
 }

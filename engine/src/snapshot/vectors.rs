@@ -28,7 +28,7 @@ impl Snapshot {
         mut visit: impl FnMut(DocRef, &[f32]) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut vector = Vec::new();
-        for part in &self.parts {
+        for part in self.parts.iter() {
             let segment = &part.segment;
             let Some(column) = segment.dense(field) else { continue };
             for row in 0..column.len {

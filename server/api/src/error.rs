@@ -1,6 +1,9 @@
 //! Errors, with the statuses and type names that Elasticsearch's clients look for.
 
+use std::borrow::Cow;
+
 use nostos_engine::Error as EngineError;
+use serde::{Deserialize, Serialize};
 
 use crate::Reply;
 
@@ -8,14 +11,14 @@ use crate::Reply;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a request, or one item of it, failed.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
 #[error("{reason}")]
 #[non_exhaustive]
 pub struct Error {
     /// The HTTP status.
     pub status: u16,
     /// The `type` of the reply.
-    pub kind: &'static str,
+    pub kind: Cow<'static, str>,
     /// The cause, for people.
     pub reason: String,
     /// The index concerned.
@@ -24,8 +27,8 @@ pub struct Error {
 
 impl Error {
     /// An error of any status and type.
-    pub fn new(status: u16, kind: &'static str, reason: impl Into<String>) -> Self {
-        Self { status, kind, reason: reason.into(), index: None }
+    pub fn new(status: u16, kind: impl Into<Cow<'static, str>>, reason: impl Into<String>) -> Self {
+        Self { status, kind: kind.into(), reason: reason.into(), index: None }
     }
 
     /// A body does not have the shape that is needed.
@@ -82,7 +85,7 @@ impl Error {
     }
 
     fn write_members(&self, reply: &mut Reply) {
-        reply.raw(r#""type":"#).value(self.kind).raw(r#","reason":"#).value(&self.reason);
+        reply.raw(r#""type":"#).value(&self.kind).raw(r#","reason":"#).value(&self.reason);
         if let Some(index) = &self.index {
             reply.raw(r#","index":"#).value(index);
         }

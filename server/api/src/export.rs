@@ -17,12 +17,10 @@ pub fn export<E>(snapshot: &Snapshot, mut take: impl FnMut(&[u8]) -> Result<(), 
 where
     E: From<Error> + From<nostos_engine::Error>,
 {
-    if !snapshot.mapping().stores_source() {
-        return Err(Error::argument("the index keeps no sources, so it cannot be exported").into());
-    }
+    check(snapshot)?;
     let mut lines = Reply::new(200);
     snapshot.for_each_document(|_, id, source| {
-        write_line(id, source.unwrap_or("{}").trim_ascii(), &mut lines);
+        write_line(id, source, &mut lines);
         if lines.body.len() >= CHUNK_BYTES {
             take(&lines.body)?;
             lines.body.clear();
@@ -32,7 +30,15 @@ where
     take(&lines.body)
 }
 
-fn write_line(id: &str, source: &str, lines: &mut Reply) {
+pub(crate) fn check(snapshot: &Snapshot) -> Result<(), Error> {
+    match snapshot.mapping().stores_source() {
+        true => Ok(()),
+        false => Err(Error::argument("the index keeps no sources, so it cannot be exported")),
+    }
+}
+
+pub(crate) fn write_line(id: &str, source: Option<&str>, lines: &mut Reply) {
+    let source = source.unwrap_or("{}").trim_ascii();
     // A source can have an `_id` of its own only if it is null, which counts as missing.
     let own = source.contains("\"_id\"").then(|| id_member(source)).flatten().unwrap_or(1..1);
     let (before, after) =

@@ -32,6 +32,7 @@ pub use get::{get, get_many, get_source};
 pub use inspect::inspect;
 pub use json::{Json, Object, Params};
 pub use reply::Reply;
+pub use search::spread::{Export, Ranked, Spread, Step, answer};
 pub use search::{Found, MAX_WINDOW, Search};
 pub use shape::Shape;
 pub use store::{Refresh, Store};

@@ -85,11 +85,7 @@ impl Reply {
     /// Refuses a reply that has grown too large. It is called after each document.
     #[inline]
     pub(crate) fn check_size(&self) -> Result<()> {
-        if self.body.len() > MAX_BYTES {
-            let advice = "ask for fewer documents, or for less of their [_source]";
-            return Err(Error::argument(format!("the reply is over {MAX_BYTES} bytes; {advice}")));
-        }
-        Ok(())
+        check_size(self.body.len())
     }
 
     /// This reply, indented. Numbers and the order of members stay as they are.
@@ -102,7 +98,7 @@ impl Reply {
             if byte.is_ascii_whitespace() {
                 continue;
             }
-            depth -= usize::from(closes);
+            depth = depth.saturating_sub(closes.into());
             let follows_opening = matches!(body.last(), Some(b'{' | b'['));
             if closes != follows_opening || body.last() == Some(&b',') {
                 body.push(b'\n');
@@ -119,6 +115,16 @@ impl Reply {
         body.push(b'\n');
         Self { body, ..self }
     }
+}
+
+/// Refuses a reply that would have this many bytes.
+#[inline]
+pub(crate) fn check_size(bytes: usize) -> Result<()> {
+    if bytes > MAX_BYTES {
+        let advice = "ask for fewer documents, or for less of their [_source]";
+        return Err(Error::argument(format!("the reply is over {MAX_BYTES} bytes; {advice}")));
+    }
+    Ok(())
 }
 
 /// Copies a string, from after its opening quote.

@@ -1,6 +1,7 @@
 //! Which parts of a document's source a reply holds.
 
 use nostos_engine::wildcard_matches;
+use serde::{Deserialize, Serialize};
 
 use crate::{Json, Object, Reply, Result};
 
@@ -8,7 +9,7 @@ use crate::{Json, Object, Reply, Result};
 const MAX_PATTERNS: usize = 1024;
 
 /// The options `_source`, `_source_includes` and `_source_excludes`.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct SourceFilter {
     pub is_off: bool,
     includes: Vec<String>,

@@ -215,7 +215,7 @@ pub(super) fn acknowledged() -> Reply {
 /// The reply to a failed request. A failure of the server's own is logged too.
 pub(super) fn failure(error: &Error) -> Reply {
     if error.status >= 500 {
-        tracing::error!(kind = error.kind, "{}", error.reason.escape_debug());
+        tracing::error!(kind = &*error.kind, "{}", error.reason.escape_debug());
     }
     error.reply()
 }

@@ -56,7 +56,9 @@ pub(super) async fn delete_by_query(call: Call) -> Result<Reply> {
         // Whatever the cause, the status must not tell the client that nothing was written.
         purge.run(&call, &mut tally).await.map_err(|error| match tally.deleted {
             0 => error,
-            count => Error::new(500, error.kind, format!("after {count} deletions: {error}")),
+            count => {
+                Error::new(500, error.kind.clone(), format!("after {count} deletions: {error}"))
+            }
         })?;
         let mut reply = Reply::of(&json!({
             "took": started.elapsed().as_millis() as u64,

@@ -3,6 +3,7 @@
 use std::ops::{Bound, Range};
 
 use super::input::Reader;
+use super::partial::Piece;
 use super::{Aggregated, Children, Collector, Figure, Input, MAX_GATHERED, NOBODY, Rows, Setup};
 use crate::kernels::{Bitmap, Kernels};
 use crate::search::matching::Evaluator;
@@ -174,8 +175,16 @@ impl Collector for Fixed<'_> {
     fn result(&self, owner: u32, room: &mut usize) -> Result<Aggregated> {
         let buckets = (0..self.width).map(|index| {
             let (bucket, docs) = self.bucket(owner, index);
-            self.children.bucket(None, docs, bucket, room)
+            self.children.bucket(None, docs.into(), bucket, room)
         });
         Ok(Aggregated::Buckets { buckets: buckets.collect::<Result<_>>()?, other_docs: 0 })
+    }
+
+    fn pieces(&self, owners: &[u32], may_guess: bool, out: &mut Vec<Piece>) -> Result<()> {
+        let of_owner = |&owner| (0..self.width).map(move |index| self.bucket(owner, index));
+        let all = owners.iter().flat_map(of_owner);
+        out.push(Piece::Listed(all.clone().map(|(_, docs)| docs).collect()));
+        let filled: Vec<_> = all.filter(|&(_, docs)| docs > 0).map(|(bucket, _)| bucket).collect();
+        self.children.pieces(&filled, may_guess, out)
     }
 }

@@ -3,20 +3,23 @@
 use std::cmp::Ordering;
 
 use foldhash::HashSet;
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
 
+use super::choice::{Buckets, Candidate, docs_of};
 use super::input::Reader;
 use super::keys::Keys;
+use super::partial::{Offer, Piece};
 use super::slots::Slots;
 use super::{
-    Aggregated, AggregationKind, BucketOrder, Children, Collector, Figure, Histogram, Input,
-    NOBODY, Rows, Terms,
+    Aggregated, AggregationKind, Children, Collector, Figure, Histogram, Input, Rows, Terms,
 };
 use crate::search::matching::Evaluator;
 use crate::search::plan::Plan;
 use crate::search::scratch::Scratch;
 use crate::search::sets::Sets;
 use crate::segment::Values;
-use crate::{Error, Number, Query, Result, Snapshot, Value};
+use crate::{Number, Query, Result, Snapshot, Value};
 
 pub(super) struct Grouping<'a> {
     kind: &'a AggregationKind,
@@ -29,14 +32,6 @@ pub(super) struct Grouping<'a> {
     included: Option<HashSet<u32>>,
     excluded: HashSet<u32>,
     live: Vec<u32>,
-}
-
-/// A bucket that may be returned.
-#[derive(Clone, Copy)]
-struct Candidate {
-    key: u32,
-    docs: u32,
-    bucket: u32,
 }
 
 impl<'a> Grouping<'a> {
@@ -97,13 +92,21 @@ impl<'a> Grouping<'a> {
         Ok((0..is_live.len() as u32).filter(|&key| is_live[key as usize]).collect())
     }
 
+    fn is_allowed(&self, key: u32) -> bool {
+        self.included.as_ref().is_none_or(|keys| keys.contains(&key))
+            && !self.excluded.contains(&key)
+    }
+
+    /// The buckets of an owner that have documents, and that the request allows.
     fn candidates(&self, owner: u32) -> Vec<Candidate> {
         let candidate = |&bucket: &u32| Candidate {
             key: self.slots.names[bucket as usize].1,
-            docs: self.slots.docs[bucket as usize],
+            docs: self.slots.docs[bucket as usize].into(),
             bucket,
         };
-        self.slots.of_owner(owner).iter().map(candidate).collect()
+        let mut all: Vec<_> = self.slots.of_owner(owner).iter().map(candidate).collect();
+        all.retain(|candidate| self.is_allowed(candidate.key));
+        all
     }
 
     fn terms(&self, terms: &Terms, owner: u32, room: &mut usize) -> Result<Aggregated> {
@@ -111,22 +114,10 @@ impl<'a> Grouping<'a> {
         if !self.live.is_empty() {
             let found: HashSet<u32> = all.iter().map(|candidate| candidate.key).collect();
             let empty = self.live.iter().filter(|key| !found.contains(key));
-            all.extend(empty.map(|&key| Candidate { key, docs: 0, bucket: NOBODY }));
+            all.extend(empty.map(|&key| Candidate::empty(key)));
         }
-        all.retain(|Candidate { key, .. }| {
-            self.included.as_ref().is_none_or(|keys| keys.contains(key))
-                && !self.excluded.contains(key)
-        });
-        let docs =
-            |all: &[Candidate]| all.iter().map(|candidate| u64::from(candidate.docs)).sum::<u64>();
-        let total = docs(&all);
-        all.retain(|candidate| u64::from(candidate.docs) >= terms.min_docs);
-        let order = |a: &Candidate, b: &Candidate| self.compare(terms, a, b);
-        if all.len() > terms.size {
-            all.select_nth_unstable_by(terms.size, order);
-            all.truncate(terms.size);
-        }
-        all.sort_unstable_by(order);
+        let total = docs_of(&all);
+        self.choose_terms(terms, &mut all);
         let buckets = all.iter().map(|one| {
             self.children.bucket(
                 self.keys.value(&self.reader, one.key)?,
@@ -137,62 +128,32 @@ impl<'a> Grouping<'a> {
         });
         Ok(Aggregated::Buckets {
             buckets: buckets.collect::<Result<_>>()?,
-            other_docs: total - docs(&all),
+            other_docs: total - docs_of(&all),
         })
     }
 
-    fn compare(&self, terms: &Terms, a: &Candidate, b: &Candidate) -> Ordering {
-        let by_key = || self.keys.order(a.key).cmp(&self.keys.order(b.key));
-        let mut orders = terms.order.iter().map(|&(by, descending)| {
-            let order = match by {
-                BucketOrder::Docs => a.docs.cmp(&b.docs),
-                BucketOrder::Key => by_key(),
-                BucketOrder::Child(index, figure) => {
-                    let child = self.children.collectors.get(index);
-                    match [a, b].map(|one| child?.figure(one.bucket, figure)) {
-                        [Some(a), Some(b)] => a.total_cmp(&b),
-                        [a, b] => return a.is_none().cmp(&b.is_none()),
-                    }
-                }
-            };
-            if descending { order.reverse() } else { order }
-        });
-        orders.find(|order| order.is_ne()).unwrap_or_else(by_key)
-    }
-
     fn histogram(&self, histogram: &Histogram, owner: u32, room: &mut usize) -> Result<Aggregated> {
-        let (scale, mut buckets) = (&histogram.scale, Vec::new());
-        let off_scale = || Error::InvalidQuery("a bucket is off the histogram's scale".into());
         let step =
             |one: Candidate| Some((Number::from_bits(self.keys.order(one.key)).as_i64()?, one));
-        let mut found: Vec<_> = self.candidates(owner).into_iter().filter_map(step).collect();
-        found.retain(|(_, one)| u64::from(one.docs) >= histogram.min_docs);
-        found.sort_unstable_by_key(|&(step, _)| step);
-        let mut add = |step, docs, bucket| {
-            let key = Value::Number(scale.start_of(step).ok_or_else(off_scale)?);
-            self.children.bucket(Some(key), docs, bucket, room).map(|bucket| buckets.push(bucket))
-        };
-        let fills = histogram.min_docs == 0;
-        let [low, high] = histogram.extended_bounds.map(|bound| {
-            bound
-                .filter(|_| fills)
-                .map(|bound| scale.step_of(bound).ok_or_else(off_scale))
-                .transpose()
-        });
-        let (mut next, high) = (low?, high?);
-        for (step, one) in found {
-            while let Some(gap) = next.filter(|&gap| gap < step) {
-                add(gap, 0, NOBODY)?;
-                next = scale.next(gap);
-            }
-            add(step, one.docs, one.bucket)?;
-            next = scale.next(step).filter(|_| fills);
-        }
-        while let Some(gap) = next.filter(|&gap| Some(gap) <= high) {
-            add(gap, 0, NOBODY)?;
-            next = scale.next(gap);
-        }
-        Ok(Aggregated::Buckets { buckets, other_docs: 0 })
+        self.fill_steps(
+            histogram,
+            self.candidates(owner).into_iter().filter_map(step).collect(),
+            room,
+        )
+    }
+}
+
+impl Buckets for Grouping<'_> {
+    fn compare_keys(&self, a: u32, b: u32) -> Ordering {
+        self.keys.order(a).cmp(&self.keys.order(b))
+    }
+
+    fn child_figure(&self, child: usize, bucket: u32, figure: Figure) -> Option<f64> {
+        self.children.collectors.get(child)?.figure(bucket, figure)
+    }
+
+    fn child_results(&self, bucket: u32, room: &mut usize) -> Result<Vec<Aggregated>> {
+        self.children.results(bucket, room)
     }
 }
 
@@ -222,6 +183,7 @@ impl Collector for Grouping<'_> {
             };
             (self.included, self.excluded) =
                 (terms.include.as_ref().map(keys).transpose()?, keys(&terms.exclude)?);
+            self.live = self.live.iter().copied().filter(|&key| self.is_allowed(key)).collect();
         }
         self.slots.seal();
         self.children.seal(scratch)
@@ -237,5 +199,29 @@ impl Collector for Grouping<'_> {
             AggregationKind::Histogram(_, histogram) => self.histogram(histogram, owner, room),
             _ => Ok(Aggregated::Count(self.slots.of_owner(owner).len() as u64)),
         }
+    }
+
+    fn pieces(&self, owners: &[u32], may_guess: bool, out: &mut Vec<Piece>) -> Result<()> {
+        let mut keys: IndexSet<u32, RandomState> = self.live.iter().copied().collect();
+        let mut buckets = Vec::new();
+        let offers = owners.iter().map(|&owner| {
+            let mut all = self.candidates(owner);
+            let mut offer = match self.kind {
+                AggregationKind::Terms(_, terms) => {
+                    Offer::withhold(self, terms, &mut all, may_guess)
+                }
+                _ => Offer::default(),
+            };
+            for Candidate { key, bucket, docs } in all {
+                offer.buckets.push((keys.insert_full(key).0 as u32, docs as u32));
+                buckets.push(bucket);
+            }
+            offer
+        });
+        let owners = offers.collect();
+        let keys = keys.iter().filter_map(|&key| self.keys.value(&self.reader, key).transpose());
+        let (keys, live) = (keys.collect::<Result<_>>()?, self.live.len() as u32);
+        out.push(Piece::Keyed { keys, live, owners });
+        self.children.pieces(&buckets, may_guess, out)
     }
 }

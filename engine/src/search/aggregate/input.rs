@@ -23,7 +23,7 @@ impl<'a> Reader<'a> {
             Value::Number(_) => FieldKind::Number,
             Value::Text(_) => FieldKind::Keyword,
         });
-        let kind = snapshot.mapping().column_kind(&input.field)?.or(by_missing);
+        let kind = snapshot.column_kind(&input.field)?.or(by_missing);
         let has_terms = |kind: Option<FieldKind>| kind.map(FieldKind::has_terms);
         let problem = match has_terms(kind) {
             Some(true) if needs_numbers => {
@@ -49,7 +49,7 @@ impl<'a> Reader<'a> {
     pub fn enter(&mut self, chunk: usize) {
         let segment = self.snapshot.segment_of(chunk);
         self.part = Some(self.snapshot.chunks[chunk].part);
-        self.column = segment.column(self.snapshot.mapping().column_name(&self.input.field));
+        self.column = segment.column(self.snapshot.column_name(&self.input.field));
         self.numbers = self.column.and_then(|column| column.numbers(&segment.file));
     }
 

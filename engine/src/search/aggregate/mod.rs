@@ -5,19 +5,26 @@
 //! hands its children rows whose owners are its own buckets. All of that is done on codes; values
 //! are read only for the buckets that are returned.
 
+mod choice;
 mod fixed;
 mod grouping;
 mod input;
 mod keys;
+mod merge;
+mod partial;
 mod request;
 mod slots;
 mod stats;
 mod sum;
 
+pub use merge::Merger;
+pub use partial::Partial;
 pub use request::{
     Aggregated, Aggregation, AggregationKind, Bucket, BucketOrder, Figure, Histogram, Input, Scale,
     Stats, Terms,
 };
+
+use partial::Piece;
 
 use super::matching::Evaluator;
 use super::plan::Plan;
@@ -57,6 +64,8 @@ trait Collector {
     fn figure(&self, owner: u32, figure: Figure) -> Option<f64>;
     /// The result for an owner. Its buckets are taken off `room`.
     fn result(&self, owner: u32, room: &mut usize) -> Result<Aggregated>;
+    /// Appends what a column tells of `owners`: this one's piece, and then those of its children.
+    fn pieces(&self, owners: &[u32], may_guess: bool, out: &mut Vec<Piece>) -> Result<()>;
 }
 
 /// The collectors of some aggregations, and the rows that are gathered for them.
@@ -132,16 +141,20 @@ impl<'a> Children<'a> {
         self.collectors.iter().map(|child| child.result(owner, room)).collect()
     }
 
+    fn pieces(&self, owners: &[u32], may_guess: bool, out: &mut Vec<Piece>) -> Result<()> {
+        self.collectors.iter().try_for_each(|child| child.pieces(owners, may_guess, out))
+    }
+
     /// The bucket whose number, as an owner, is `owner`.
     fn bucket(
         &self,
         key: Option<crate::Value>,
-        docs: u32,
+        docs: u64,
         owner: u32,
         room: &mut usize,
     ) -> Result<Bucket> {
-        *room = room.checked_sub(1).ok_or(Error::TooManyBuckets(Aggregation::MAX_BUCKETS))?;
-        Ok(Bucket { key, docs: docs.into(), children: self.results(owner, room)? })
+        choice::take_room(room)?;
+        Ok(Bucket { key, docs, children: self.results(owner, room)? })
     }
 }
 
@@ -175,6 +188,36 @@ impl Snapshot {
         aggregations: &[Aggregation],
         instruction_set: InstructionSet,
     ) -> Result<Vec<Aggregated>> {
+        let results = |top: &Children| top.results(0, &mut { Aggregation::MAX_BUCKETS });
+        self.collect(query, min_score, aggregations, instruction_set, &results)
+    }
+
+    /// Like [`Self::aggregate`], for a snapshot that is one column of an index. If it `may_guess`,
+    /// it withholds terms that will hardly be returned, and the [`Merger`] checks that they are not.
+    pub fn aggregate_column(
+        &self,
+        query: &Query,
+        min_score: Option<f32>,
+        aggregations: &[Aggregation],
+        may_guess: bool,
+    ) -> Result<Partial> {
+        let pieces = |top: &Children| {
+            let mut pieces = Vec::new();
+            top.pieces(&[0], may_guess, &mut pieces).map(|()| pieces)
+        };
+        self.collect(query, min_score, aggregations, InstructionSet::selected(), &pieces)
+            .map(Partial)
+    }
+
+    /// Runs the collectors, and has `finish` read them.
+    fn collect<T: 'static>(
+        &self,
+        query: &Query,
+        min_score: Option<f32>,
+        aggregations: &[Aggregation],
+        instruction_set: InstructionSet,
+        finish: &dyn Fn(&Children) -> Result<T>,
+    ) -> Result<T> {
         let parts = Aggregation::parts(aggregations, 0);
         if parts > Aggregation::MAX_PARTS {
             let (most, deepest) = (Aggregation::MAX_PARTS, Aggregation::MAX_DEPTH);
@@ -199,7 +242,7 @@ impl Snapshot {
                 }
             }
             top.seal(scratch)?;
-            top.results(0, &mut { Aggregation::MAX_BUCKETS })
+            finish(&top)
         });
         sets.into_iter().try_for_each(Sets::finish).and(results)
     }

@@ -1,9 +1,12 @@
 //! What an aggregation asks for, and what comes of it.
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Interval, Number, Query, Value, Zone};
 
 /// A summary of some documents.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Aggregation {
     /// What to compute.
     pub kind: AggregationKind,
@@ -12,7 +15,7 @@ pub struct Aggregation {
 }
 
 /// What an aggregation computes. A document counts once in a bucket, however many values it has.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum AggregationKind {
     /// A bucket for each value.
     Terms(Input, Terms),
@@ -30,8 +33,21 @@ pub enum AggregationKind {
     Cardinality(Input),
 }
 
+impl AggregationKind {
+    /// The values that it reads, if it reads any.
+    pub fn input(&self) -> Option<&Input> {
+        match self {
+            Self::Terms(input, _) | Self::Ranges(input, _) | Self::Histogram(input, _) => {
+                Some(input)
+            }
+            Self::Stats(input) | Self::Count(input) | Self::Cardinality(input) => Some(input),
+            Self::Filters(_) => None,
+        }
+    }
+}
+
 /// The values that are aggregated.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Input {
     /// The field's name.
     pub field: String,
@@ -40,7 +56,7 @@ pub struct Input {
 }
 
 /// Which values get a bucket.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Terms {
     /// The most buckets.
     pub size: usize,
@@ -55,7 +71,7 @@ pub struct Terms {
 }
 
 /// What buckets are compared by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum BucketOrder {
     /// Their numbers of documents.
     Docs,
@@ -66,7 +82,7 @@ pub enum BucketOrder {
 }
 
 /// One figure of some values. Any aggregation but [`AggregationKind::Stats`] has only a count.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub enum Figure {
     Count,
@@ -77,7 +93,7 @@ pub enum Figure {
 }
 
 /// Buckets of equal steps, in ascending order.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Histogram {
     /// The steps.
     pub scale: Scale,
@@ -88,7 +104,7 @@ pub struct Histogram {
 }
 
 /// The steps of a histogram.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Scale {
     /// Steps that start at `offset + n * interval`.
     Numbers {

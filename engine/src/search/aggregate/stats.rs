@@ -2,7 +2,10 @@
 //!
 //! Within a segment they are gathered in codes, and turned into numbers when it ends.
 
+use serde::{Deserialize, Serialize};
+
 use super::input::Reader;
+use super::partial::Piece;
 use super::sum::ExactSum;
 use super::{Aggregated, Collector, Figure, Input, Rows, Stats};
 use crate::search::scratch::Scratch;
@@ -36,8 +39,8 @@ impl Tally {
     }
 }
 
-#[derive(Clone, Default)]
-struct Total {
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Total {
     count: u64,
     range: Option<[Number; 2]>,
     sum: ExactSum,
@@ -47,6 +50,17 @@ impl Total {
     fn widen(&mut self, number: Number) {
         let [min, max] = self.range.unwrap_or([number; 2]);
         self.range = Some([min.min(number), max.max(number)]);
+    }
+
+    /// Adds another column's figures, unless they are beyond what any values can give.
+    pub fn add(&mut self, other: Self) -> Option<()> {
+        self.count = self.count.checked_add(other.count)?;
+        other.range.into_iter().flatten().for_each(|number| self.widen(number));
+        self.sum.add_sum(&other.sum)
+    }
+
+    pub fn stats(&self) -> Stats {
+        Stats { count: self.count, range: self.range, sum: self.sum.round() }
     }
 }
 
@@ -156,8 +170,7 @@ impl Collector for Figures<'_> {
 
     fn seal(&mut self, _: &mut Scratch) -> Result<()> {
         self.end_segment()?;
-        let stats = |Total { count, range, sum }| Stats { count, range, sum: sum.round() };
-        self.sealed = std::mem::take(&mut self.totals).into_iter().map(stats).collect();
+        self.sealed = self.totals.iter().map(Total::stats).collect();
         Ok(())
     }
 
@@ -169,5 +182,11 @@ impl Collector for Figures<'_> {
     fn result(&self, owner: u32, _: &mut usize) -> Result<Aggregated> {
         let stats = self.sealed.get(owner as usize).copied().unwrap_or_default();
         Ok(if self.has_numbers { Aggregated::Stats(stats) } else { Aggregated::Count(stats.count) })
+    }
+
+    fn pieces(&self, owners: &[u32], _: bool, out: &mut Vec<Piece>) -> Result<()> {
+        let total = |&owner: &u32| self.totals.get(owner as usize).cloned().unwrap_or_default();
+        out.push(Piece::Figures(owners.iter().map(total).collect()));
+        Ok(())
     }
 }

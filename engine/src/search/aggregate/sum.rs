@@ -1,5 +1,6 @@
 //! A sum without rounding, so that the order of its terms cannot matter.
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::Number;
@@ -14,7 +15,7 @@ const USUAL: i32 = 26;
 
 /// The sum of `value * 2^(LIMB_BITS * index - BIAS)` over its limbs. A term takes 93 bits of a
 /// limb, which leaves room for 2^34 of them.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct ExactSum {
     usual: i128,
     /// Further limbs, after their indexes.
@@ -63,6 +64,17 @@ impl ExactSum {
             None if term != 0 => self.others.push((index, term)),
             None => {}
         }
+    }
+
+    /// Adds a sum that was made elsewhere, unless no numbers can have given it.
+    pub fn add_sum(&mut self, other: &Self) -> Option<()> {
+        for (index, value) in other.others.iter().copied().chain([(USUAL, other.usual)]) {
+            (0..=(BIAS + f64::MAX_EXP) / LIMB_BITS).contains(&index).then_some(())?;
+            // The upper part goes to the next limb, so that there is room for any number of columns.
+            self.add_scaled(value & ((1 << LIMB_BITS) - 1), LIMB_BITS * index - BIAS);
+            self.add_scaled(value >> LIMB_BITS, LIMB_BITS * (index + 1) - BIAS);
+        }
+        Some(())
     }
 
     /// The nearest double.

@@ -67,7 +67,7 @@ impl Source {
     /// Keywords are found by their codes, and words by their postings.
     fn term_range(snapshot: &Snapshot, field: &str, range: &Bounds<String>) -> Result<Self> {
         let (mut ranges, mut entries, mut has_codes) = (Vec::new(), Vec::new(), false);
-        for part in &snapshot.parts {
+        for part in snapshot.parts.iter() {
             let (segment, file) = (&part.segment, &part.segment.file);
             let terms = segment.terms(field);
             let place = |bound: &Bound<String>, is_upper: bool| match bound {

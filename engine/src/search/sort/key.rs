@@ -35,8 +35,7 @@ impl<'a> Keys<'a> {
     pub fn new(snapshot: &Snapshot, segment: &'a Segment, sort: &'a Sort) -> Result<Self> {
         let (column, kind) = match &sort.by {
             SortBy::Field(name) => {
-                let mapping = snapshot.mapping();
-                (segment.column(mapping.column_name(name)), mapping.column_kind(name)?)
+                (segment.column(snapshot.column_name(name)), snapshot.column_kind(name)?)
             }
             SortBy::Score | SortBy::Id => (None, None),
         };

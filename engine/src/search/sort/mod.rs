@@ -8,6 +8,8 @@ mod top;
 
 use std::cmp::Ordering;
 
+use serde::{Deserialize, Serialize};
+
 use super::matching::Evaluator;
 use super::plan::Plan;
 use super::scratch::Scratch;
@@ -19,7 +21,7 @@ use top::Top;
 const MAX_KEYS: usize = 32;
 
 /// A field's value.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum Value {
     /// A number, date or boolean. A score is one too.
     Number(Number),
@@ -28,7 +30,7 @@ pub enum Value {
 }
 
 /// One key of an order.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sort {
     /// What is compared.
     pub by: SortBy,
@@ -41,7 +43,7 @@ pub struct Sort {
 }
 
 /// What documents are compared by.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum SortBy {
     /// Their scores.
     Score,
@@ -52,7 +54,7 @@ pub enum SortBy {
 }
 
 /// Where a document without a value goes.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Missing {
     /// Before all others.
     First,
@@ -64,7 +66,7 @@ pub enum Missing {
 }
 
 /// What stands for several values. Keywords have only the first two.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub enum SortMode {
     Min,
@@ -88,7 +90,7 @@ impl Sort {
 }
 
 /// Which matches to return, and in what order.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Selection {
     /// The keys. Documents that they do not tell apart are in the order of their ids.
@@ -112,6 +114,12 @@ impl Selection {
         self.track_scores || self.sort.iter().any(|sort| sort.by == SortBy::Score)
     }
 
+    /// Which of two hits comes first, as far as their values tell.
+    pub fn compare(&self, a: &[Option<Value>], b: &[Option<Value>]) -> Ordering {
+        let mut orders = self.sort.iter().zip(a.iter().zip(b)).map(|(by, (a, b))| by.compare(a, b));
+        orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+    }
+
     fn check(&self, snapshot: &Snapshot) -> Result<()> {
         let refuse = |reason| Err(Error::InvalidQuery(reason));
         if self.sort.len() > MAX_KEYS {
@@ -125,7 +133,7 @@ impl Selection {
         }
         for sort in &self.sort {
             if let SortBy::Field(name) = &sort.by
-                && snapshot.mapping().column_kind(name)?.is_some_and(|kind| kind.has_terms())
+                && snapshot.column_kind(name)?.is_some_and(|kind| kind.has_terms())
                 && !matches!(sort.mode, None | Some(SortMode::Min | SortMode::Max))
             {
                 return refuse(format!("the keywords of [{name}] sort only by [min] or [max]"));
@@ -171,9 +179,7 @@ impl Snapshot {
             Evaluator { plan: &plan, scratch }.select(selection, options)
         })?;
         sets.finish()?;
-        let total = options
-            .count_up_to
-            .map(|most| if count > most { Total::MoreThan(most) } else { Total::Exactly(count) });
+        let total = options.count_up_to.map(|most| Total::of(count, most));
         let (hits, values) = entries.into_iter().map(|entry| (entry.hit, entry.values)).unzip();
         Ok(Selected { answer: Answer { hits, total }, values })
     }
@@ -195,9 +201,7 @@ impl Evaluator<'_, '_> {
             }
             entries.append(&mut top.finish(self)?);
             entries.sort_by(|a, b| {
-                let keys = selection.sort.iter().zip(a.values.iter().zip(&b.values));
-                let mut orders = keys.map(|(sort, (a, b))| sort.compare(a, b));
-                orders.find(|order| order.is_ne()).unwrap_or_else(|| a.id.cmp(&b.id))
+                selection.compare(&a.values, &b.values).then_with(|| a.id.cmp(&b.id))
             });
             entries.truncate(options.limit);
         }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use nostos_engine::{Document, Fragment, FragmentOptions, Highlighter, Mapping, Query};
+use serde::{Deserialize, Serialize};
 
 use crate::query::{Compiler, matching_fields};
 use crate::{Error, Json, Object, Reply, Result};
@@ -20,11 +21,15 @@ const HARMLESS: [&str; 6] = [
     "type",
 ];
 
-/// The fields to highlight, in the order of their names.
-#[derive(Debug)]
-pub(super) struct Highlights(Vec<(String, Style)>);
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Highlights {
+    /// The fields to highlight, in the order of their names.
+    fields: Vec<(String, Style)>,
+    /// Each `highlight_query`.
+    queries: Vec<Query>,
+}
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Style {
     tags: [String; 2],
     fragments: FragmentOptions,
@@ -32,7 +37,8 @@ struct Style {
     requires_field_match: bool,
     orders_by_score: bool,
     no_match_size: usize,
-    query: Option<std::sync::Arc<Query>>,
+    /// The number of its own query.
+    query: Option<usize>,
 }
 
 /// Highlights the hits of one search.
@@ -54,8 +60,8 @@ impl Highlights {
         };
         let mut options = json.object()?;
         let lists = options.take("fields").map_or(Ok(Vec::new()), |fields| fields.items())?;
-        let (common, mut fields, mut entries) =
-            (default.with(compiler, options)?, BTreeMap::new(), 0);
+        let (mut fields, mut queries, mut entries) = (BTreeMap::new(), Vec::new(), 0);
+        let common = default.with(compiler, options, &mut queries)?;
         for list in lists {
             for entry in list.object()?.members() {
                 entries += 1;
@@ -64,7 +70,7 @@ impl Highlights {
                         "[highlight] lists more than {MAX_FIELDS} fields"
                     )));
                 }
-                let style = common.clone().with(compiler, entry.object()?)?;
+                let style = common.clone().with(compiler, entry.object()?, &mut queries)?;
                 for name in matching_fields(compiler.mapping, &entry.name)? {
                     // A field's own entry goes before a pattern.
                     if name == entry.name || !fields.contains_key(name) {
@@ -73,12 +79,12 @@ impl Highlights {
                 }
             }
         }
-        Ok(Self(fields.into_iter().collect()))
+        Ok(Self { fields: fields.into_iter().collect(), queries })
     }
 
     pub fn marker<'a>(&'a self, mapping: &'a Mapping, query: &'a Query) -> Marker<'a> {
-        let fields = self.0.iter().filter_map(|(name, style)| {
-            let query = style.query.as_deref().unwrap_or(query);
+        let fields = self.fields.iter().filter_map(|(name, style)| {
+            let query = style.query.and_then(|number| self.queries.get(number)).unwrap_or(query);
             let highlighter = match style.requires_field_match {
                 true => Highlighter::new(mapping, query, name),
                 false => Highlighter::of_any_field(mapping, query, name),
@@ -94,7 +100,12 @@ impl Highlights {
 }
 
 impl Style {
-    fn with(mut self, compiler: &mut Compiler, mut options: Object) -> Result<Self> {
+    fn with(
+        mut self,
+        compiler: &mut Compiler,
+        mut options: Object,
+        queries: &mut Vec<Query>,
+    ) -> Result<Self> {
         options.ignore(&HARMLESS);
         options.ignore_defaults(&[("boundary_scanner", "sentence"), ("tags_schema", "default")]);
         for (tag, name) in self.tags.iter_mut().zip(["pre_tags", "post_tags"]) {
@@ -122,8 +133,10 @@ impl Style {
                 .get(name, |json| json.choice(&[(off, false), (on, true)]))?
                 .unwrap_or(*value);
         }
-        let query = options.get("highlight_query", |json| compiler.clause(json))?;
-        self.query = query.map(Into::into).or(self.query);
+        if let Some(query) = options.get("highlight_query", |json| compiler.clause(json))? {
+            self.query = Some(queries.len());
+            queries.push(query);
+        }
         options.finish().map(|()| self)
     }
 

@@ -5,12 +5,14 @@ mod highlight;
 mod hits;
 mod order;
 mod profile;
+pub(crate) mod spread;
 mod values;
 
 use std::time::{Duration, Instant};
 
 use nostos_engine::{
-    Aggregated, Answer, Bool, Mapping, Query, SearchOptions, Selection, Snapshot, Total, Value,
+    Aggregated, Aggregation, Answer, Bool, FieldKind, Mapping, Query, SearchOptions, Selection,
+    Snapshot, SortBy, Total, Value,
 };
 
 use crate::query::Compiler;
@@ -18,7 +20,9 @@ use crate::reply::READ_SHARDS;
 use crate::source::SourceFilter;
 use crate::{Error, Json, Object, Params, Reply, Result, query};
 use aggregations::Aggregations;
+use hits::{Page, Shown};
 use order::Order;
+use profile::Cost;
 
 /// The most that `from + size` may be.
 pub const MAX_WINDOW: usize = 10_000;
@@ -57,6 +61,8 @@ pub struct Search {
     /// The order of the hits and where they start, unless they are simply the best by score.
     pub selection: Option<Selection>,
     aggregations: Option<Aggregations>,
+    /// The type of each field that is sorted or aggregated, which a column may not know.
+    kinds: Vec<(String, FieldKind)>,
     form: Form,
     started: Instant,
 }
@@ -75,7 +81,7 @@ pub struct Found {
 
 #[derive(Debug)]
 enum Form {
-    Hits(hits::Page),
+    Hits(Page),
     Count,
 }
 
@@ -122,17 +128,20 @@ impl Search {
             options.count_up_to = options.count_up_to.and(Some(u64::MAX));
         }
         finish(params, body)?;
-        let form = Form::Hits(hits::Page {
-            from,
-            order,
-            source,
-            has_version,
-            has_seq_no,
-            is_total_plain,
-            highlights,
-            is_explained,
-        });
-        Ok(Self { query, options, timeout, is_profiled, selection, aggregations, form, started })
+        let shown = Shown { source, highlights, is_explained, has_version, has_seq_no };
+        let form = Form::Hits(Page { from, order, shown, is_total_plain });
+        let kinds = column_kinds(mapping, selection.as_ref(), aggregations.as_ref());
+        Ok(Self {
+            query,
+            options,
+            timeout,
+            is_profiled,
+            selection,
+            aggregations,
+            kinds,
+            form,
+            started,
+        })
     }
 
     /// Reads a request to `_count`.
@@ -153,6 +162,7 @@ impl Search {
             is_profiled: false,
             selection,
             aggregations: None,
+            kinds: Vec::new(),
             form: Form::Count,
             started,
         })
@@ -165,60 +175,152 @@ impl Search {
 
     /// Searches the index named `index` on this thread, and writes the reply.
     pub fn run(&self, index: &str, snapshot: &Snapshot) -> Result<Reply> {
-        let run = || self.reply(index, snapshot, &self.find(snapshot)?);
-        if self.is_profiled { profile::with_profile(run) } else { run() }
+        let began = self.is_profiled.then(Instant::now);
+        let (reply, cost) =
+            Cost::of(self.is_profiled, || self.reply(index, snapshot, &self.find(snapshot)?));
+        let mut reply = reply?;
+        if let Some((cost, began)) = cost.zip(began) {
+            cost.write(began, None, &mut reply);
+        }
+        Ok(reply)
     }
 
     /// Does the engine's part of the request.
     pub fn find(&self, snapshot: &Snapshot) -> Result<Found> {
-        let (answer, values) = match &self.selection {
-            None => (snapshot.search(&self.query, &self.options)?, Vec::new()),
-            Some(selection) => {
-                let selected = snapshot.select(&self.query, selection, &self.options)?;
-                (selected.answer, selected.values)
-            }
-        };
-        let min_score = self.selection.as_ref().and_then(|selection| selection.min_score);
+        let (query, options) = (&self.query, &self.options);
+        let (answer, values) = first_hits(snapshot, query, self.selection.as_ref(), options)?;
         let aggregated =
-            self.aggregations.as_ref().map(|all| all.run(snapshot, min_score, &self.options));
+            self.aggregations.as_ref().map(|all| all.run(snapshot, self.min_score(), options));
         let aggregated = aggregated.transpose()?.unwrap_or_default();
-        Ok(Found { max_score: self.max_score(snapshot, &answer)?, answer, values, aggregated })
-    }
-
-    /// In another order than by score, the best match need not be among the hits.
-    fn max_score(&self, snapshot: &Snapshot, answer: &Answer) -> Result<Option<f32>> {
-        let best = |answer: &Answer| answer.hits.first().map(|hit| hit.score);
-        Ok(match (&self.form, &self.selection) {
-            (Form::Hits(page), _) if page.order.starts_with_best() => best(answer),
-            (_, Some(selection)) if selection.track_scores && !answer.hits.is_empty() => {
-                let mut options = self.options;
-                (options.limit, options.count_up_to) = (1, None);
-                best(&snapshot.search(&self.query, &options)?)
-            }
-            _ => None,
-        })
+        let first = answer.hits.first().map(|hit| hit.score);
+        let max_score = self.max_score(first, || best_score(snapshot, query, *options))?;
+        Ok(Found { answer, values, max_score, aggregated })
     }
 
     /// Writes the reply, given the engine's answer.
     pub fn reply(&self, index: &str, snapshot: &Snapshot, found: &Found) -> Result<Reply> {
+        let Found { answer, values, max_score, aggregated } = found;
+        self.write(answer.total, aggregated, |page, reply| {
+            let hits = answer.hits.get(page.from..).unwrap_or_default();
+            let mut writer = page.shown.writer(index, snapshot, [&self.query; 2], hits)?;
+            page.write((answer.total, *max_score), hits.len(), reply, |number, reply| {
+                writer.write(number, reply)?;
+                Ok(values.get(page.from + number).map_or(&[], Vec::as_slice))
+            })
+        })
+    }
+
+    fn write(
+        &self,
+        total: Option<Total>,
+        aggregated: &[Aggregated],
+        write_hits: impl FnOnce(&Page, &mut Reply) -> Result<()>,
+    ) -> Result<Reply> {
         let mut reply = Reply::new(200);
         match &self.form {
             Form::Hits(page) => {
                 reply.raw(r#"{"took":"#).value(&(self.started.elapsed().as_millis() as u64));
                 reply.raw(r#","timed_out":false,"#).raw(READ_SHARDS).raw(r#","hits":"#);
-                page.write(index, snapshot, &self.query, found, &mut reply)?;
+                write_hits(page, &mut reply)?;
                 if let Some(aggregations) = &self.aggregations {
-                    aggregations.write(&found.aggregated, &mut reply)?;
+                    aggregations.write(aggregated, &mut reply)?;
                 }
             }
             Form::Count => {
-                let count = found.answer.total.map(|(Total::Exactly(n) | Total::MoreThan(n))| n);
-                reply.raw(r#"{"count":"#).value(&count).raw(",").raw(READ_SHARDS);
+                reply.raw(r#"{"count":"#).value(&total.map(Total::least)).raw(",").raw(READ_SHARDS);
             }
         }
         reply.raw("}");
         Ok(reply)
     }
+
+    fn page(&self) -> Option<&Page> {
+        if let Form::Hits(page) = &self.form { Some(page) } else { None }
+    }
+
+    /// How many of the first hits are not shown.
+    fn skipped(&self) -> usize {
+        self.page().map_or(0, |page| page.from)
+    }
+
+    fn min_score(&self) -> Option<f32> {
+        self.selection.as_ref()?.min_score
+    }
+
+    fn is_explained(&self) -> bool {
+        self.page().is_some_and(|page| page.shown.is_explained)
+    }
+
+    /// Whether anything in the reply depends on a score.
+    fn needs_scores(&self) -> bool {
+        let shows = self.is_explained() || self.selection.as_ref().is_none_or(Selection::is_scored);
+        self.min_score().is_some() || (shows && self.options.limit > 0)
+    }
+
+    /// In another order than by score, the best match need not be among the hits.
+    fn seeks_best(&self) -> bool {
+        self.options.limit > 0
+            && self.selection.as_ref().is_some_and(|selection| selection.track_scores)
+            && self.page().is_some_and(|page| !page.order.starts_with_best())
+    }
+
+    /// The `max_score`, given the score of the `first` hit and a way to find the `best`.
+    fn max_score(
+        &self,
+        first: Option<f32>,
+        best: impl FnOnce() -> Result<Option<f32>>,
+    ) -> Result<Option<f32>> {
+        match first {
+            Some(_) if self.seeks_best() => best(),
+            _ => {
+                Ok(first.filter(|_| self.page().is_some_and(|page| page.order.starts_with_best())))
+            }
+        }
+    }
+}
+
+/// The hits and the total and, with a selection, each hit's sort values.
+#[inline]
+fn first_hits(
+    snapshot: &Snapshot,
+    query: &Query,
+    selection: Option<&Selection>,
+    options: &SearchOptions,
+) -> Result<(Answer, Vec<Vec<Option<Value>>>)> {
+    Ok(match selection {
+        None => (snapshot.search(query, options)?, Vec::new()),
+        Some(selection) => {
+            let selected = snapshot.select(query, selection, options)?;
+            (selected.answer, selected.values)
+        }
+    })
+}
+
+fn best_score(
+    snapshot: &Snapshot,
+    query: &Query,
+    mut options: SearchOptions,
+) -> Result<Option<f32>> {
+    (options.limit, options.count_up_to) = (1, None);
+    Ok(snapshot.search(query, &options)?.hits.first().map(|hit| hit.score))
+}
+
+fn column_kinds(
+    mapping: &Mapping,
+    selection: Option<&Selection>,
+    aggregations: Option<&Aggregations>,
+) -> Vec<(String, FieldKind)> {
+    let sorts = selection.iter().flat_map(|selection| &selection.sort);
+    let mut names: Vec<_> = sorts
+        .filter_map(|sort| if let SortBy::Field(name) = &sort.by { Some(name) } else { None })
+        .collect();
+    let mut open: Vec<&Aggregation> = aggregations.iter().flat_map(|all| all.requests()).collect();
+    while let Some(Aggregation { kind, children }) = open.pop() {
+        names.extend(kind.input().map(|input| &input.field));
+        open.extend(children);
+    }
+    let kind = |name: &String| Some((name.clone(), mapping.column_kind(name).ok()??));
+    names.into_iter().filter_map(kind).collect()
 }
 
 fn count_limit(json: &Json) -> Result<Option<u64>> {

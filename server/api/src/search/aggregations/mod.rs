@@ -24,7 +24,7 @@ const FIGURES: [(&str, Figure); 5] = [
 #[derive(Debug)]
 pub(super) struct Aggregations {
     /// The request's query, without its `post_filter`.
-    query: Query,
+    pub query: Query,
     level: Level,
     /// Whether each name in the reply has its type before it.
     has_typed_keys: bool,
@@ -77,6 +77,10 @@ impl Aggregations {
         let has_typed_keys = params.get("typed_keys", Json::flag)?.unwrap_or(false);
         let level = Level::parse(compiler, body, 0)?;
         Ok((!level.shapes.is_empty()).then(|| Self { query: query.clone(), level, has_typed_keys }))
+    }
+
+    pub fn requests(&self) -> &[Aggregation] {
+        &self.level.requests
     }
 
     pub fn run(

@@ -1,0 +1,74 @@
+//! An index that is cut into columns answers as one snapshot of all its documents does.
+
+mod grid;
+mod random;
+mod rounds;
+
+use fastrand::Rng;
+use serde_json::json;
+
+use grid::Grid;
+
+/// `NOSTOS_SEEDS` makes the run longer.
+fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("NOSTOS_SEEDS").map_or(20, |count| count.parse().unwrap())
+}
+
+/// Documents that were put, replaced and deleted, over several refreshes.
+fn random_grid(rng: &mut Rng, columns: usize) -> Grid {
+    let grid = Grid::new(&random::index(rng), columns);
+    let (ids, used) = ([3, 40, 300, 300][rng.usize(..4)], rng.usize(1..=columns).max(columns - 1));
+    let homes: Vec<_> = (0..ids).map(|_| rng.usize(..used)).collect();
+    for _ in 0..rng.usize(1..5) {
+        for _ in 0..ids / 2 + 1 {
+            let id = rng.usize(..ids);
+            // The columns' documents differ in length, so that their bounds drift.
+            let source = (rng.u8(..6) > 0).then(|| random::document(rng, homes[id]));
+            grid.write(homes[id], &id.to_string(), source.as_ref());
+        }
+        grid.refresh();
+    }
+    grid
+}
+
+#[test]
+fn every_reply_is_the_single_snapshots() {
+    let (mut asked, mut answered) = (0, 0);
+    for seed in seeds() {
+        let mut rng = Rng::with_seed(seed);
+        let grid = random_grid(&mut rng, 1 + seed as usize % 5);
+        for _ in 0..150 {
+            asked += 1;
+            answered += usize::from(grid.check(&random::request(&mut rng)).is_answered);
+        }
+        for _ in 0..20 {
+            let mut body = json!({"query": random::query(&mut rng, 2)});
+            if rng.bool() {
+                body["min_score"] = json!(rng.f32() * 3.0);
+            }
+            grid.check_count(&body);
+        }
+    }
+    assert!(answered * 10 > asked * 8, "only {answered} of {asked} requests are valid");
+}
+
+#[test]
+fn pages_after_one_another_are_the_single_snapshots() {
+    for seed in seeds().take(10) {
+        let mut rng = Rng::with_seed(seed);
+        let grid = random_grid(&mut rng, 3);
+        let sort = json!([random::sort_key(&mut rng), "_doc"]);
+        let mut body = json!({"query": random::query(&mut rng, 1), "sort": sort, "size": 17});
+        while let Some(last) = grid.check(&body).reply["hits"]["hits"].get(16) {
+            body["search_after"] = last["sort"].clone();
+        }
+    }
+}
+
+#[test]
+fn the_columns_exports_are_the_single_snapshots() {
+    let grid = random_grid(&mut Rng::with_seed(1), 3);
+    (0..9000).for_each(|id| grid.write(0, &format!("x{id}"), Some(&json!({"count": id}))));
+    grid.refresh();
+    assert!(grid.check_export() > 9000);
+}
