@@ -10,8 +10,8 @@ use nostos_engine::disk::{BudgetedDisk, IoMode};
 use nostos_engine::{Executor, IndexOptions};
 
 /// An index under load holds several times its `flush_bytes`, so a small budget flushes sooner.
-const MEMORY_PER_FLUSH: u64 = 128;
-const MIN_FLUSH_BYTES: u64 = 8 << 20;
+const MEMORY_PER_FLUSH: u64 = 64;
+const MIN_FLUSH_BYTES: u64 = 2 << 20;
 
 const EXAMPLE: &str = "\
 Example:
@@ -99,7 +99,7 @@ impl Config {
             system.refresh_memory();
             system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory) / 2
         });
-        let disk = BudgetedDisk::new(self.io, memory)?;
+        let disk = BudgetedDisk::new(self.io, memory)?.for_whole_process();
         if let Some(cause) = disk.fallback_cause() {
             tracing::warn!(
                 "io_uring is not available ({cause}); segments beyond the memory are read with pread"
@@ -108,7 +108,7 @@ impl Config {
         let mut options = IndexOptions::default();
         options.disk = Arc::new(disk);
         options.flush_bytes =
-            (memory / MEMORY_PER_FLUSH).clamp(MIN_FLUSH_BYTES, options.flush_bytes);
+            (MIN_FLUSH_BYTES + memory / MEMORY_PER_FLUSH).min(options.flush_bytes);
         Ok(options)
     }
 

@@ -2,7 +2,8 @@
 //!
 //! snmalloc rounds a large block up to a power of two and keeps it resident once it is freed, so
 //! the buffers of a long load would hold several times the live heap. A map grows without a copy,
-//! and returns to the system. Some freed ones are kept, to spare the next their page faults.
+//! and returns to the system. Some freed ones are kept, to spare the next their page faults, but
+//! never so many that they raise the peak.
 #![allow(unsafe_code)]
 
 use std::alloc::{GlobalAlloc, Layout};
@@ -21,9 +22,22 @@ const PAGE_BYTES: usize = 4096;
 
 /// Takes small blocks from snmalloc, and maps large ones.
 pub struct Allocator {
-    /// Freed maps. An empty place has no length.
-    spares: Mutex<[Map; 128]>,
+    maps: Mutex<Maps>,
     spare_bytes: usize,
+}
+
+struct Maps {
+    /// Freed maps. An empty place has no length.
+    spares: [Map; 128],
+    /// The bytes of those in use, now and at the most.
+    live_bytes: usize,
+    peak_bytes: usize,
+}
+
+impl Maps {
+    fn spare_bytes(&self) -> usize {
+        self.spares.iter().map(|spare| spare.len).sum()
+    }
 }
 
 /// Anonymous memory that nothing else refers to.
@@ -72,15 +86,33 @@ fn is_mapped(layout: Layout) -> bool {
 impl Allocator {
     /// An allocator that keeps up to `spare_bytes` of freed maps.
     pub(crate) const fn keeping(spare_bytes: usize) -> Self {
-        Self { spares: Mutex::new([Map::NONE; _]), spare_bytes }
+        let maps = Maps { spares: [Map::NONE; _], live_bytes: 0, peak_bytes: 0 };
+        Self { maps: Mutex::new(maps), spare_bytes }
+    }
+
+    /// Notes that a block of `old` bytes now has `new`, unless that failed and its `start` is null.
+    fn note(&self, start: *mut u8, old: usize, new: usize) -> *mut u8 {
+        let Some(mut maps) = self.maps.lock().ok().filter(|_| !start.is_null()) else {
+            return start;
+        };
+        maps.live_bytes = maps.live_bytes + new - old;
+        maps.peak_bytes = maps.peak_bytes.max(maps.live_bytes);
+        let mut excess = (maps.live_bytes + maps.spare_bytes()).saturating_sub(maps.peak_bytes);
+        for spare in &mut maps.spares {
+            if excess > 0 {
+                excess = excess.saturating_sub(spare.len);
+                std::mem::replace(spare, Map::NONE).release();
+            }
+        }
+        start
     }
 
     /// The spare that is nearest in size, resized.
     fn reuse(&self, len: usize) -> Option<*mut u8> {
-        let mut spares = self.spares.lock().ok()?;
-        let nearest = spares.iter_mut().filter(|map| map.len > 0);
+        let mut maps = self.maps.lock().ok()?;
+        let nearest = maps.spares.iter_mut().filter(|map| map.len > 0);
         let map = std::mem::replace(nearest.min_by_key(|map| map.len.abs_diff(len))?, Map::NONE);
-        drop(spares);
+        drop(maps);
         Some(map.resize(len)).filter(|start| !start.is_null()).or_else(|| {
             map.release();
             None
@@ -88,11 +120,13 @@ impl Allocator {
     }
 
     fn keep(&self, mut map: Map) {
-        if let Ok(mut spares) = self.spares.lock()
-            && spares.iter().map(|spare| spare.len).sum::<usize>() + map.len <= self.spare_bytes
-            && let Some(place) = spares.iter_mut().find(|spare| spare.len == 0)
-        {
-            std::mem::swap(place, &mut map);
+        if let Ok(mut maps) = self.maps.lock() {
+            maps.live_bytes -= map.len;
+            if maps.spare_bytes() + map.len <= self.spare_bytes
+                && let Some(place) = maps.spares.iter_mut().find(|spare| spare.len == 0)
+            {
+                std::mem::swap(place, &mut map);
+            }
         }
         map.release();
     }
@@ -104,7 +138,8 @@ unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         if is_mapped(layout) {
-            return self.reuse(layout.size()).unwrap_or_else(|| Map::create(layout.size()));
+            let start = self.reuse(layout.size()).unwrap_or_else(|| Map::create(layout.size()));
+            return self.note(start, 0, layout.size());
         }
         // SAFETY: The caller keeps the same contract.
         unsafe { SnMalloc.alloc(layout) }
@@ -113,7 +148,7 @@ unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         if is_mapped(layout) {
-            return Map::create(layout.size());
+            return self.note(Map::create(layout.size()), 0, layout.size());
         }
         // SAFETY: The caller keeps the same contract.
         unsafe { SnMalloc.alloc_zeroed(layout) }
@@ -135,7 +170,9 @@ unsafe impl GlobalAlloc for Allocator {
         unsafe {
             let new = Layout::from_size_align_unchecked(size, old.align());
             match (is_mapped(old), is_mapped(new)) {
-                (true, true) => Map { start, len: old.size() }.resize(size),
+                (true, true) => {
+                    self.note(Map { start, len: old.size() }.resize(size), old.size(), size)
+                }
                 (false, false) => SnMalloc.realloc(start, old, size),
                 _ => {
                     let moved = self.alloc(new);
@@ -183,7 +220,11 @@ mod tests {
                 }
             }
         }
-        let kept: usize = allocator.spares.lock().unwrap().iter().map(|map| map.len).sum();
-        assert!((1..=8 << 20).contains(&kept));
+        let kept = || allocator.maps.lock().unwrap().spare_bytes();
+        assert!((1..=8 << 20).contains(&kept()));
+        let larger_than_all = Layout::from_size_align(1 << 28, 8).unwrap();
+        // SAFETY: The block is freed once, with its layout.
+        unsafe { allocator.dealloc(allocator.alloc_zeroed(larger_than_all), larger_than_all) };
+        assert_eq!(kept(), 0);
     }
 }

@@ -98,10 +98,13 @@ impl IndexBuilder {
         }
     }
 
+    fn next_path(&self) -> PathBuf {
+        self.staging.path.join(format!("{}.part", self.next_file.fetch_add(1, Relaxed)))
+    }
+
     fn create_part(&self) -> Result<(PathBuf, PageWriter)> {
-        let path = self.staging.path.join(format!("{}.part", self.next_file.fetch_add(1, Relaxed)));
-        let file = PageWriter::create(&*self.options.disk, &path)?;
-        Ok((path, file))
+        let path = self.next_path();
+        PageWriter::temporary(&*self.options.disk, &path).map(|file| (path, file))
     }
 
     fn merge(&self, parts: Vec<PathBuf>, mut progress: impl FnMut(f64) -> bool) -> Result<PathBuf> {
@@ -109,7 +112,8 @@ impl IndexBuilder {
         let segments =
             parts.iter().map(|path| Segment::open(disk, path)).collect::<Result<Vec<_>>>()?;
         let inputs: Vec<_> = segments.iter().map(|segment| (segment, &none)).collect();
-        let (path, file) = self.create_part()?;
+        let path = self.next_path();
+        let file = PageWriter::create(disk, &path)?;
         let mut checkpoint = |done| if progress(done) { Ok(()) } else { Err(Error::Cancelled) };
         let static_rank = self.mapping.lock().static_rank().cloned();
         merge(&inputs, static_rank.as_ref(), file, self.options.threads, &mut checkpoint)?;

@@ -17,6 +17,8 @@ const MAX_READ_PAGES: usize = 64;
 /// Consecutive pages that the calling thread has claimed, so that no one else touches them.
 struct Read<'a> {
     file: &'a Arc<CachedFile>,
+    /// What the ring reads, if this is the ring's.
+    ring_file: Option<&'a File>,
     /// What is still to be read, in bytes. The end may be past the end of the file.
     start: usize,
     end: usize,
@@ -33,12 +35,13 @@ impl Read<'_> {
 }
 
 /// Reads the claimed pages of each file, which ascend. Returns the number of reads.
-pub(super) fn read(claimed: &[(Arc<CachedFile>, Vec<usize>)]) -> Result<usize> {
+pub(super) fn read(claimed: &[(Arc<CachedFile>, Vec<usize>)], may_use_ring: bool) -> Result<usize> {
     let mut reads = Vec::new();
     for (file, pages) in claimed {
         let runs = pages.chunk_by(|a, b| a + 1 == *b).flat_map(|run| run.chunks(MAX_READ_PAGES));
         reads.extend(runs.map(|run| Read {
             file,
+            ring_file: file.ring_file.as_ref().filter(|_| may_use_ring),
             start: run[0] * PAGE_BYTES,
             end: (run[0] + run.len()) * PAGE_BYTES,
         }));
@@ -100,7 +103,7 @@ mod linux {
     /// Performs the reads that are the ring's, and has the kernel start on the others.
     pub fn start(reads: &mut [Read]) -> Result<()> {
         thread_local!(static RING: RefCell<Option<IoUring>> = const { RefCell::new(None) });
-        for read in reads.iter().filter(|read| !read.file.uses_ring && reads.len() > 1) {
+        for read in reads.iter().filter(|read| read.ring_file.is_none() && reads.len() > 1) {
             // Only advice: `pread` reports what is wrong.
             let _ = fadvise(
                 &read.file.file,
@@ -110,12 +113,11 @@ mod linux {
             );
         }
         let unsent: Vec<usize> =
-            (0..reads.len()).rev().filter(|&index| reads[index].file.uses_ring).collect();
-        let Some(file) = unsent.first().map(|&index| reads[index].file) else { return Ok(()) };
-        let mut ring = RING
-            .take()
-            .map_or_else(|| IoUring::new(RING_DEPTH), Ok)
-            .map_err(Error::io(&file.path))?;
+            (0..reads.len()).rev().filter(|&index| reads[index].ring_file.is_some()).collect();
+        // An ordinary user's rings count against a limit. A thread that gets none uses `pread`.
+        let ring =
+            unsent.first().and_then(|_| RING.take().or_else(|| IoUring::new(RING_DEPTH).ok()));
+        let Some(mut ring) = ring else { return Ok(()) };
         let outcome = perform(&mut ring, reads, unsent);
         RING.set(Some(ring));
         outcome
@@ -130,7 +132,7 @@ mod linux {
             {
                 let read = &reads[index];
                 let entry = opcode::Read::new(
-                    types::Fd(read.file.file.as_raw_fd()),
+                    types::Fd(read.ring_file.unwrap_or(&read.file.file).as_raw_fd()),
                     read.target(),
                     (read.end - read.start) as u32,
                 );

@@ -2,11 +2,13 @@
 //!
 //! A cached file has an anonymous *region* of its own size, and each page is read straight to its
 //! place there. So a search sees plain slices, as it does in a mapped file, and runs the same code.
-//! [`pool`] decides which pages stay, [`reads`] gathers a thread's misses into batches, and
-//! [`device`] performs them.
+//! [`pool`] decides which pages stay, [`holds`] keeps those in use, [`reads`] gathers a thread's
+//! misses into batches, and [`device`] performs them.
 
 mod device;
+mod holds;
 mod pool;
+mod process;
 mod reads;
 mod region;
 
@@ -15,7 +17,8 @@ use std::path::Path;
 use std::str::FromStr;
 use std::sync::Arc;
 
-pub(crate) use reads::{Deferred, Traffic, in_scope, patiently, scope, traffic};
+pub(crate) use holds::{Mark, Pages, in_scope, scope};
+pub(crate) use reads::{Deferred, Traffic, batched, patiently, scanning, traffic, upkeep};
 pub(crate) use region::CachedFile;
 
 use crate::disk::{Appender, Contents, Disk, Lock, SystemDisk};
@@ -66,8 +69,19 @@ pub struct BudgetedDisk {
 pub struct Claim(pub(crate) Share);
 
 pub(crate) enum Share {
-    Mapped { _reserved: pool::Reservation },
-    Cached(Arc<CachedFile>),
+    Mapped(pool::Reservation),
+    Cached { file: Arc<CachedFile>, would_map: bool },
+}
+
+impl Claim {
+    /// Whether the segment should be opened again, because the others have since grown so that it
+    /// would be cached, or shrunk so that it would be mapped.
+    pub(crate) fn is_outdated(&self) -> bool {
+        match &self.0 {
+            Share::Mapped(reservation) => reservation.is_overdrawn(),
+            Share::Cached { file, would_map } => *would_map && file.pool.has_room_for_all(),
+        }
+    }
 }
 
 impl BudgetedDisk {
@@ -92,6 +106,14 @@ impl BudgetedDisk {
         }
     }
 
+    /// This disk as the budget of the whole process: the cache shrinks while writes, merges and
+    /// requests use much memory. Only Linux tells that.
+    #[must_use]
+    pub fn for_whole_process(self) -> Self {
+        process::ProcessMemory::open().into_iter().for_each(|memory| self.pool.give_way_to(memory));
+        self
+    }
+
     /// Why [`IoMode::Auto`] has to use `pread`, if it has to.
     pub fn fallback_cause(&self) -> Option<&io::Error> {
         self.no_ring.as_deref().filter(|_| self.mode == IoMode::Auto)
@@ -109,16 +131,14 @@ impl Disk for BudgetedDisk {
             Contents::Mapped(map, _) if self.mode != IoMode::Mmap && !map.is_empty() => map,
             other => return Ok(other),
         };
-        let share = match (self.mode == IoMode::Auto)
-            .then(|| self.pool.reserve(map.len() as u64))
-            .flatten()
-        {
-            Some(_reserved) => Share::Mapped { _reserved },
+        let would_map = self.mode == IoMode::Auto;
+        let share = match would_map.then(|| self.pool.reserve(map.len() as u64)).flatten() {
+            Some(reservation) => Share::Mapped(reservation),
             None => {
                 let uses_ring = self.mode != IoMode::Pread && self.no_ring.is_none();
-                let file =
-                    CachedFile::new(path, self.files.open(path)?, map.len(), uses_ring, &self.pool);
-                Share::Cached(Arc::new(file?))
+                let open = || self.files.open(path);
+                let file = CachedFile::new(path, open, map.len(), uses_ring, &self.pool)?;
+                Share::Cached { file: Arc::new(file), would_map }
             }
         };
         Ok(Contents::Mapped(map, Some(Claim(share))))

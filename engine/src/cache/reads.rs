@@ -8,9 +8,10 @@ use std::cell::{Cell, RefCell};
 use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::pool::Pin;
-use super::{CachedFile, PAGE_BYTES, device};
+use super::{CachedFile, Mark, PAGE_BYTES, Pages, device, scope};
+use crate::kernels::ones;
 use crate::{Error, Result};
 
 /// The first batch of deferred tasks is small, since it may raise a threshold that spares the rest.
@@ -21,97 +22,83 @@ const MAX_ROUNDS: usize = 5;
 /// What a thread has read from its disks.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Traffic {
+    pub batches: u64,
     pub reads: u64,
     pub bytes: u64,
 }
 
 #[derive(Default)]
 struct Reader {
-    pins: Vec<Pin>,
     wanted: Vec<(Arc<CachedFile>, Vec<usize>)>,
     traffic: Traffic,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Scope {
-    Outside,
-    /// Inside, and no cached file was read yet.
-    Unused,
-    Used,
+/// How a thread treats its misses.
+#[derive(Clone, Copy)]
+struct Manner {
+    /// They fail at once.
+    is_hurried: bool,
+    /// They read ahead.
+    scans: bool,
+    /// They go through the page cache, which has what was just written.
+    is_upkeep: bool,
 }
 
 thread_local! {
-    static SCOPE: Cell<Scope> = const { Cell::new(Scope::Outside) };
-    /// Whether a miss fails at once.
-    static HURRIED: Cell<bool> = const { Cell::new(false) };
+    static MANNER: Cell<Manner> =
+        const { Cell::new(Manner { is_hurried: false, scans: false, is_upkeep: false }) };
     static READER: RefCell<Reader> = RefCell::default();
 }
 
-/// Runs `work`, letting it read through the cache. No slice of a segment may outlive it.
-///
-/// Outside a scope a cached file is read through its map, which needs no such care.
-#[inline]
-pub(crate) fn scope<T: 'static>(work: impl FnOnce() -> T) -> T {
-    struct Leave;
-
-    impl Drop for Leave {
-        #[inline]
-        fn drop(&mut self) {
-            if SCOPE.replace(Scope::Outside) == Scope::Used {
-                READER.with_borrow_mut(|reader| (reader.wanted, reader.pins) = Default::default());
-            }
-        }
-    }
-
-    let _leave = (SCOPE.get() == Scope::Outside).then(|| {
-        SCOPE.set(Scope::Unused);
-        Leave
-    });
-    work()
-}
-
-#[inline]
-pub(crate) fn in_scope() -> bool {
-    SCOPE.get() != Scope::Outside
+pub(super) fn forget_wanted() {
+    READER.with_borrow_mut(|reader| reader.wanted.clear());
 }
 
 pub(crate) fn traffic() -> Traffic {
     READER.with_borrow(|reader| reader.traffic)
 }
 
-fn with_hurry<T>(hurried: bool, work: impl FnOnce() -> T) -> T {
-    struct Restore(bool);
+#[inline]
+fn with_manner<T>(manner: Manner, work: impl FnOnce() -> T) -> T {
+    struct Restore(Manner);
 
     impl Drop for Restore {
+        #[inline]
         fn drop(&mut self) {
-            HURRIED.set(self.0);
+            MANNER.set(self.0);
         }
     }
 
-    let _restore = Restore(HURRIED.replace(hurried));
+    let _restore = Restore(MANNER.replace(manner));
     work()
 }
 
 /// Runs a part of a deferrable task that cannot be repeated, so that its misses wait.
 #[inline]
 pub(crate) fn patiently<T>(work: impl FnOnce() -> T) -> T {
-    with_hurry(false, work)
+    with_manner(Manner { is_hurried: false, ..MANNER.get() }, work)
+}
+
+/// Runs work that mostly reads on from where it has read before, so that its misses read ahead.
+#[inline]
+pub(crate) fn scanning<T>(work: impl FnOnce() -> T) -> T {
+    with_manner(Manner { scans: true, ..MANNER.get() }, work)
+}
+
+/// A [`scope`] for work that is no search, such as a write's look-ups or a merge.
+#[inline]
+pub(crate) fn upkeep<T: 'static>(work: impl FnOnce() -> T) -> T {
+    with_manner(Manner { is_upkeep: true, ..MANNER.get() }, || scope(work))
 }
 
 impl CachedFile {
-    /// Keeps the pages that this scope sees ready in memory until it ends.
-    pub fn enter(&self) {
-        SCOPE.set(Scope::Used);
-        READER.with_borrow_mut(|reader| {
-            if !reader.pins.iter().any(|pin| Arc::ptr_eq(&pin.pool, &self.pool)) {
-                reader.pins.push(self.pool.pin());
-            }
-        });
+    /// Holds pages, and adds them to this thread's next batch.
+    pub fn want(self: &Arc<Self>, pages @ (word, mask): Pages) {
+        self.hold(pages);
+        self.add_to_batch(ones(mask).map(|bit| 64 * word + bit));
     }
 
-    /// Adds pages to this thread's next batch.
-    pub fn want(self: &Arc<Self>, pages: impl IntoIterator<Item = usize>) {
-        SCOPE.set(Scope::Used);
+    fn add_to_batch(self: &Arc<Self>, pages: impl IntoIterator<Item = usize>) {
         READER.with_borrow_mut(|reader| {
             match reader.wanted.iter_mut().find(|(file, _)| Arc::ptr_eq(file, self)) {
                 Some((_, wanted)) => wanted.extend(pages),
@@ -120,11 +107,23 @@ impl CachedFile {
         });
     }
 
-    /// Brings pages into memory, with all others that are wanted.
+    /// The pages after `last` that a scan will likely need. They are more, the more of those before
+    /// it are in use.
+    fn ahead_of(&self, last: usize) -> std::ops::Range<usize> {
+        let most = self.pool.max_ahead_pages();
+        let is_ready =
+            |&page: &usize| self.ready()[page / 64].load(Relaxed) >> (page % 64) & 1 == 1;
+        let used = (last.saturating_sub(most)..last).filter(is_ready).count();
+        last + 1..(last + 1 + most.min(2 + 4 * used)).min(self.len.div_ceil(PAGE_BYTES))
+    }
+
+    /// Brings held pages, which ascend, into memory, with all others that are wanted.
     pub fn load(self: &Arc<Self>, pages: &[usize]) -> Result<()> {
-        while !self.pool.holds(self, pages) {
-            self.want(pages.iter().copied());
-            if HURRIED.get() {
+        let manner = MANNER.get();
+        while !self.pool.has(self, pages) {
+            let ahead = pages.last().filter(|_| manner.scans).map(|&last| self.ahead_of(last));
+            self.add_to_batch(pages.iter().copied().chain(ahead.unwrap_or_default()));
+            if manner.is_hurried {
                 return Err(Error::Io {
                     path: PathBuf::new(),
                     cause: ErrorKind::WouldBlock.into(),
@@ -146,10 +145,11 @@ fn read_wanted() -> Result<()> {
         (file.clone(), claimed)
     };
     let claimed: Vec<_> = wanted.iter_mut().map(claim).collect();
-    let outcome = device::read(&claimed);
+    let outcome = device::read(&claimed, !MANNER.get().is_upkeep);
     claimed.iter().for_each(|(file, pages)| file.pool.settle(file, pages, outcome.is_ok()));
     let (reads, pages) = (outcome?, claimed.iter().map(|(_, pages)| pages.len()).sum::<usize>());
     READER.with_borrow_mut(|Reader { traffic, .. }| {
+        traffic.batches += u64::from(reads > 0);
         traffic.reads += reads as u64;
         traffic.bytes += (pages * PAGE_BYTES) as u64;
     });
@@ -157,11 +157,26 @@ fn read_wanted() -> Result<()> {
     Ok(())
 }
 
-/// The tasks that wait for pages. A task has to give the same result if it is begun again.
+/// The results of `len` independent look-ups, whose misses are read together.
+pub(crate) fn batched<T: 'static>(
+    len: usize,
+    mut look_up: impl FnMut(usize) -> Result<T>,
+) -> Result<Vec<T>> {
+    let (mut results, mut deferred) = (Vec::with_capacity(len), Deferred::default());
+    results.resize_with(len, || None);
+    let mut work = |task: usize| look_up(task).map(|result| results[task] = Some(result));
+    (0..len).try_for_each(|task| deferred.run(task, &mut work))?;
+    deferred.finish(&mut work)?;
+    Ok(results.into_iter().flatten().collect())
+}
+
+/// The tasks that wait for pages. A task has to give the same result if it is begun again, and may
+/// keep no slice that it has read.
 #[derive(Default)]
 pub(crate) struct Deferred {
     tasks: Vec<usize>,
     window_pages: usize,
+    before: Mark,
 }
 
 impl Deferred {
@@ -173,7 +188,11 @@ impl Deferred {
                 reader.wanted.iter().map(|(_, pages)| pages.len()).sum::<usize>()
             })
         };
-        if !self.tasks.is_empty() && wanted() >= self.window_pages.max(WINDOW_PAGES[0]) {
+        if self.tasks.is_empty() {
+            self.before.release();
+        } else if wanted() >= self.window_pages.max(WINDOW_PAGES[0])
+            || self.before.pages() >= 2 * WINDOW_PAGES[1]
+        {
             self.window_pages = (4 * self.window_pages.max(WINDOW_PAGES[0])).min(WINDOW_PAGES[1]);
             self.finish(work)?;
         }
@@ -191,6 +210,7 @@ impl Deferred {
                 .into_iter()
                 .try_for_each(|task| self.attempt(task, round < MAX_ROUNDS, work))?;
         }
+        self.before.release();
         Ok(())
     }
 
@@ -200,7 +220,7 @@ impl Deferred {
         hurried: bool,
         work: &mut impl FnMut(usize) -> Result<()>,
     ) -> Result<()> {
-        match with_hurry(hurried, || work(task)) {
+        match with_manner(Manner { is_hurried: hurried, ..MANNER.get() }, || work(task)) {
             Err(Error::Io { cause, .. }) if hurried && cause.kind() == ErrorKind::WouldBlock => {
                 self.tasks.push(task)
             }

@@ -70,10 +70,27 @@ pub fn sync_with_parents(disk: &dyn Disk, folder: &Path) -> Result<()> {
 
 /// Writes and syncs a file, in place of any that a failed attempt left.
 pub fn write_synced(disk: &dyn Disk, path: &Path, bytes: &[u8]) -> Result<()> {
+    write_with(disk, path, |file| file.append(bytes))
+}
+
+/// Does the same with a sealed file's bytes, of which only a few are resident at a time.
+pub(crate) fn copy_synced(disk: &dyn Disk, path: &Path, contents: &Contents) -> Result<()> {
+    write_with(disk, path, |file| {
+        contents
+            .chunks(8 << 20)
+            .try_for_each(|piece| file.append(piece).map(|()| contents.release()))
+    })
+}
+
+fn write_with(
+    disk: &dyn Disk,
+    path: &Path,
+    fill: impl FnOnce(&mut dyn Appender) -> io::Result<()>,
+) -> Result<()> {
     remove_if_present(disk, path)?;
     let write = || {
         let mut file = disk.create(path)?;
-        file.append(bytes)?;
+        fill(&mut *file)?;
         file.sync()
     };
     write().map_err(|cause| {

@@ -35,6 +35,8 @@ pub struct Workload {
     pub matches: u64,
     /// The postings of its rarest clause.
     pub rarest: u64,
+    /// The keys that it sorts by, or its aggregations.
+    pub values: u64,
 }
 
 /// A prediction for one [`Workload`].

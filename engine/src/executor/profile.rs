@@ -13,7 +13,9 @@ pub struct Profile {
     pub threads: usize,
     /// The reads from disk into the cache. Faults on mapped segments are not seen.
     pub reads: u64,
-    /// The bytes of those.
+    /// The batches that those were in. A worker waits once for each.
+    pub batches: u64,
+    /// Their bytes.
     pub bytes: u64,
     /// The postings whose frequencies were read for scoring.
     pub postings: u64,
@@ -21,13 +23,14 @@ pub struct Profile {
     pub phases: Vec<Phase>,
 }
 
-/// One count or ranking.
+/// One count, ranking or aggregation, or the sort of one segment.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Phase {
     /// What was known of it beforehand.
     pub workload: Workload,
-    /// The time of each task that the first worker ran, in order.
+    /// The time of each task that the first worker ran, in order. Beside other workers, short tasks
+    /// are taken and timed a few at once.
     pub task_nanos: Vec<u32>,
 }
 
@@ -50,8 +53,9 @@ impl Profile {
         PROFILE.set(Self { threads: 1, ..Self::default() });
         IS_PROFILING.set(true);
         let (before, _stop) = (cache::traffic(), Stop);
-        let (result, Traffic { reads, bytes }, mut profile) =
+        let (result, Traffic { batches, reads, bytes }, mut profile) =
             (work(), cache::traffic(), PROFILE.take());
+        profile.batches += batches - before.batches;
         profile.reads += reads - before.reads;
         profile.bytes += bytes - before.bytes;
         (result, profile)

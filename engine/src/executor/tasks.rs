@@ -19,6 +19,12 @@ use crate::cache::Deferred;
 /// The postings between two looks at the clock, which are some microseconds of work.
 const POSTINGS_PER_LOOK: u64 = 8192;
 
+/// A worker takes up to this many short tasks at once, so that it reads on where it has just read.
+/// Together they have about `POSTINGS_PER_TURN`, and a small share of the tasks that are left.
+const MAX_TURN_TASKS: usize = 4;
+const POSTINGS_PER_TURN: u32 = 32_768;
+const MIN_TURNS_LEFT: usize = 4;
+
 /// What came of a task.
 pub(crate) enum Progress {
     /// It went through about this many postings.
@@ -27,7 +33,7 @@ pub(crate) enum Progress {
     Finished,
 }
 
-/// The tasks of a count or a ranking.
+/// The tasks of a count, a ranking, a sort or an aggregation. None may keep a slice that it has read.
 pub(crate) struct Tasks<W> {
     /// They come in `rounds` of `per_round`. A worker ends its tasks of one round before it starts
     /// on the next, and within a round it may put off those that wait for the disk.
@@ -41,6 +47,7 @@ pub(crate) struct Tasks<W> {
 }
 
 /// What the workers of one search share.
+#[repr(align(128))]
 struct Board {
     next: AtomicUsize,
     /// How many helpers are wanted, and how many are invited or at work.
@@ -66,7 +73,7 @@ impl Turns<'_> {
     }
 
     /// Runs tasks until none is left, or `go_on` says no. That is told the postings of the last
-    /// task, and how many tasks are left.
+    /// turn, and how many tasks are left.
     #[inline(always)]
     fn run(
         &mut self,
@@ -75,9 +82,15 @@ impl Turns<'_> {
     ) -> Result<()> {
         let (mut round_end, progress) = (0, std::cell::Cell::new(Progress::Went(0)));
         let mut work = |task| work(task).map(|made| progress.set(made));
+        let (mut turn_end, mut turn_tasks, mut turn_postings) = (self.next, 1, 0_u32);
         let mut run = || loop {
-            let task = self.board.map_or(self.next, |board| board.next.fetch_add(1, Relaxed));
-            self.next = task + 1;
+            if self.next == turn_end {
+                self.next =
+                    self.board.map_or(self.next, |it| it.next.fetch_add(turn_tasks, Relaxed));
+                (turn_end, turn_postings) = (self.end.min(self.next + turn_tasks), 0);
+            }
+            let task = self.next;
+            self.next += 1;
             match &mut self.deferred {
                 _ if task >= self.end => return Ok(true),
                 None => work(task)?,
@@ -91,9 +104,20 @@ impl Turns<'_> {
                     super::checkpoint()?;
                 }
             }
-            match progress.replace(Progress::Went(0)) {
-                Progress::Went(postings) if go_on(postings, self.end - self.next)? => {}
-                progress => return Ok(matches!(progress, Progress::Finished)),
+            let Progress::Went(postings) = progress.replace(Progress::Went(0)) else {
+                return Ok(true);
+            };
+            turn_postings = turn_postings.saturating_add(postings);
+            if self.next == turn_end {
+                if !go_on(turn_postings, self.end - self.next)? {
+                    return Ok(false);
+                }
+                if let Some(board) = self.board {
+                    let short = turn_tasks * (POSTINGS_PER_TURN / turn_postings.max(1)) as usize;
+                    let turns = MIN_TURNS_LEFT * (1 + board.seats.load(Relaxed));
+                    let few = (self.end - self.next) / turns;
+                    turn_tasks = short.min(few).clamp(1, MAX_TURN_TASKS.min(2 * turn_tasks));
+                }
             }
         };
         let outcome: Result<bool> = run();
@@ -282,7 +306,8 @@ impl<W: Fn() -> Workload> Tasks<W> {
         }
         record(|own| {
             own.threads = own.threads.max(most.min(1 + reports.len()));
-            for (_, Profile { reads, bytes, postings, .. }, _) in &reports {
+            for (_, Profile { batches, reads, bytes, postings, .. }, _) in &reports {
+                own.batches += batches;
                 (own.reads, own.bytes, own.postings) =
                     (own.reads + reads, own.bytes + bytes, own.postings + postings);
             }

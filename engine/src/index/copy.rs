@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::view::View;
 use crate::build::Staging;
-use crate::disk::{Disk, write_synced};
+use crate::disk::{Disk, copy_synced, write_synced};
 use crate::log::Log;
 use crate::manifest::{DeletionsEntry, Manifest, SegmentEntry, deletions_name, segment_name};
 use crate::segment::PagedFile;
@@ -16,8 +16,7 @@ impl View {
     /// so this needs no lock against flushes and merges.
     pub(super) fn copy_to(&self, disk: &Arc<dyn Disk>, folder: &Path) -> Result<()> {
         self.write_to(disk, folder, None, |file, path| {
-            write_synced(&**disk, path, file.contents())?;
-            file.release();
+            copy_synced(&**disk, path, file.contents())?;
             // Checking the copy finds damage to pages of the original that were verified long ago.
             PagedFile::open(&**disk, path).and_then(|copy| copy.verify()).map_err(|error| {
                 match error {

@@ -77,15 +77,34 @@ impl Delta {
         })
     }
 
-    /// Writes the documents as a segment, if there are any.
-    pub fn invert(&self, mapping: &Mapping, file: PageWriter) -> Result<Option<Sealed>> {
-        let mut inverter = Inverter::new(file);
-        for record in &self.records {
-            if let Some((stamp, source)) = record.document.clone() {
-                let document = Document::parse(&self.text[source])?;
-                inverter.add(mapping, &self.text[record.id.clone()], stamp, &document)?;
+    /// Writes the documents as segments, each to the next of `files`. Inverting one takes about
+    /// `memory_bytes` at most.
+    pub fn invert<T>(
+        &self,
+        mapping: &Mapping,
+        memory_bytes: usize,
+        mut files: impl FnMut() -> (T, PageWriter),
+    ) -> Result<Vec<(T, Sealed)>> {
+        let documents = self.records.iter().filter_map(|record| {
+            record.document.clone().map(|(stamp, source)| (record.id.clone(), stamp, source))
+        });
+        let (mut documents, mut segments) = (documents.peekable(), Vec::new());
+        while documents.peek().is_some() {
+            let (name, file) = files();
+            let mut inverter = Inverter::new(file);
+            for (id, stamp, source) in documents.by_ref() {
+                inverter.add(
+                    mapping,
+                    &self.text[id],
+                    stamp,
+                    &Document::parse(&self.text[source])?,
+                )?;
+                if inverter.memory() >= memory_bytes {
+                    break;
+                }
             }
+            segments.push((name, inverter.finish()?));
         }
-        (inverter.len() > 0).then(|| inverter.finish()).transpose()
+        Ok(segments)
     }
 }

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 use std::sync::LazyLock;
 
 use crate::Result;
-use crate::segment::Segment;
+use crate::segment::{Renewal, Segment};
 
 /// Sixteen bits an id, of which four are set, pass about one absent id in two hundred.
 const IDS_PER_WORD: u32 = 4;
@@ -35,11 +35,12 @@ impl IdFilter {
 
     pub fn new(segment: &Segment) -> Result<Self> {
         let mut filter = Self(vec![0; (segment.len() / IDS_PER_WORD + 1) as usize].into());
-        let mut ids = segment.ids(0)?;
+        let (mut ids, mut renewal) = (segment.ids(0)?, Renewal::default());
         while let Some(id) = ids.key() {
             let (word, bits) = filter.place(hash(id));
             filter.0[word] |= bits;
             ids.advance()?;
+            renewal.shed(std::slice::from_ref(&ids))?;
         }
         Ok(filter)
     }

@@ -98,10 +98,12 @@ impl Store {
     /// Makes a part's files durable, if they are not yet.
     fn write_part(&self, part: &Part, flushed: &mut Flushed) -> Result<SegmentEntry> {
         let Part { number, segment, deletions, .. } = part;
+        let path = segment.file.path();
         if !part.on_disk {
-            let path = segment.file.path();
             write_synced(self.disk(), path, segment.file.contents())?;
             flushed.files.insert(segment_name(*number));
+        }
+        if !part.on_disk || segment.file.is_misplaced() {
             let mapped = Arc::new(Segment::open(self.disk(), path)?);
             self.rearrange(|view: &mut View| {
                 if let Some(part) = view.parts.iter_mut().find(|part| part.number == *number) {

@@ -1,6 +1,6 @@
 //! Merges segments while writes and refreshes go on.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -11,8 +11,8 @@ use super::flush::Flushed;
 use super::policy::{Tiers, forced, pause};
 use super::view::{Part, View};
 use crate::disk::remove_if_present;
-use crate::segment::{PageWriter, merge};
-use crate::{Error, Result};
+use crate::segment::{PageWriter, Renewal, merge};
+use crate::{Error, Result, cache};
 
 /// A flush joins the segments in memory that are smaller than this, to write fewer files.
 const SMALL_BYTES: u64 = 1 << 20;
@@ -23,6 +23,21 @@ pub(super) struct Claims {
     numbers: BTreeSet<u64>,
     /// How many compactions run or wait. Background merges give way to them.
     compactions: usize,
+    /// The segments in which a merge met damage, and its message.
+    damaged: BTreeMap<u64, String>,
+}
+
+impl Claims {
+    /// Whether background merges leave a part alone, so that it does not hold up the others. Once
+    /// all of its documents are deleted it can go without being read.
+    fn shuns(&self, part: &Part) -> bool {
+        part.live() > 0 && self.damaged.contains_key(&part.number)
+    }
+
+    /// Why some segment is not merged.
+    pub fn damage(&self) -> Option<String> {
+        self.damaged.values().next().cloned()
+    }
 }
 
 /// Is told the share of a merge that is done, and cancels it by returning false.
@@ -55,7 +70,9 @@ impl Store {
 
     /// Runs the merge of files that is most due, and tells whether there was one.
     pub(super) fn merge_files(&self, claims: MutexGuard<Claims>) -> Result<bool> {
-        let free = self.parts(|part| part.on_disk && !claims.numbers.contains(&part.number));
+        let free = self.parts(|part| {
+            part.on_disk && !claims.numbers.contains(&part.number) && !claims.shuns(part)
+        });
         let inputs = Tiers::ON_DISK.choose(free);
         if inputs.is_empty() || claims.compactions > 0 {
             return Ok(false);
@@ -81,10 +98,11 @@ impl Store {
 
     /// Delays a write of `bytes` while merges are behind, and only as long as one of them runs.
     pub(super) fn yield_to_merges(&self, bytes: usize) {
-        let pause = pause(&self.view().parts, self.options.flush_bytes, bytes);
-        if !pause.is_zero() && self.options.background {
-            let is_merging = |claims: &mut Claims| !claims.numbers.is_empty();
-            self.unclaimed.wait_while_for(&mut self.claims.lock(), is_merging, pause);
+        let mut claims = self.claims.lock();
+        if !claims.numbers.is_empty() && self.options.background {
+            let parts = self.parts(|part| !claims.shuns(part));
+            let pause = pause(&parts, self.options.flush_bytes, bytes);
+            self.unclaimed.wait_while_for(&mut claims, |claims| !claims.numbers.is_empty(), pause);
         }
     }
 
@@ -121,13 +139,21 @@ impl Store {
         threads: usize,
         progress: Progress,
     ) -> Result<()> {
-        let numbers: Vec<_> = inputs.iter().map(|part| part.number).collect();
-        claims.numbers.extend(&numbers);
+        let files: BTreeMap<_, _> =
+            inputs.iter().map(|part| (part.segment.file.path().to_owned(), part.number)).collect();
+        claims.numbers.extend(files.values());
         let merged = MutexGuard::unlocked(&mut claims, || self.merge(inputs, threads, progress));
-        claims.numbers.retain(|number| !numbers.contains(number));
+        files.values().for_each(|number| _ = claims.numbers.remove(number));
         self.unclaimed.notify_all();
-        if merged.is_ok() {
-            self.retired.lock().extend(numbers);
+        match &merged {
+            Ok(()) => {
+                files.values().for_each(|number| _ = claims.damaged.remove(number));
+                self.retired.lock().extend(files.into_values());
+            }
+            Err(error @ Error::Damaged { path, .. }) => {
+                claims.damaged.extend(files.get(path).map(|&number| (number, error.to_string())));
+            }
+            Err(_) => {}
         }
         merged
     }
@@ -154,9 +180,9 @@ impl Store {
         let output = inputs.iter().any(|part| part.live() > 0).then(|| write(&inputs)).transpose();
         let replaced = output.and_then(|mut output| {
             // Most new deletions are carried over before the lock that refreshes need is taken.
-            carry_deletions(&self.view(), &mut inputs, output.as_mut())?;
+            cache::upkeep(|| carry_deletions(&self.view(), &mut inputs, output.as_mut()))?;
             self.rearrange(|view| {
-                carry_deletions(view, &mut inputs, output.as_mut())?;
+                cache::upkeep(|| carry_deletions(view, &mut inputs, output.as_mut()))?;
                 view.parts.retain(|part| inputs.iter().all(|input| input.number != part.number));
                 view.parts.extend(output);
                 Ok(())
@@ -172,10 +198,14 @@ impl Store {
 /// Deletes from `output` what `view` has deleted from `inputs`, and brings those up to date.
 fn carry_deletions(view: &View, inputs: &mut [Part], output: Option<&mut Part>) -> Result<()> {
     let Some(output) = output else { return Ok(()) };
+    let mut renewal = Renewal::default();
     for input in inputs {
         let place = view.place(input.number).expect("only its merge takes a part from the view");
-        let (latest, mut ids) = (&view.parts[place].deletions, input.segment.ids(0)?);
-        for rank in latest.since(&input.deletions, &input.segment)? {
+        let latest = &view.parts[place].deletions;
+        let (ranks, mut ids) =
+            (latest.since(&input.deletions, &input.segment)?, input.segment.ids(0)?);
+        for rank in ranks {
+            renewal.shed(std::slice::from_ref(&ids))?;
             ids.seek(rank)?;
             let id = input.segment.text(ids.key().unwrap_or_default())?;
             output.segment.find(id)?.map(|rank| output.delete(rank)).transpose()?;
@@ -183,4 +213,40 @@ fn carry_deletions(view: &View, inputs: &mut [Part], output: Option<&mut Part>) 
         input.deletions = latest.clone();
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Instant;
+
+    use super::*;
+    use crate::{Index, IndexOptions, Mapping, Operation};
+
+    #[test]
+    fn writes_pause_while_a_merge_is_behind_and_go_on_once_it_has_caught_up() {
+        let (folder, mut rng) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(1));
+        let options = IndexOptions { flush_bytes: 16 << 10, ..IndexOptions::default() };
+        let index = Index::create(&folder, Mapping::default(), options).unwrap();
+        let ids: Vec<_> = (0..2000).map(|id| id.to_string()).collect();
+        let sources: Vec<_> =
+            ids.iter().map(|_| format!(r#"{{"n": "{}"}}"#, rng.u128(..))).collect();
+        let puts =
+            Vec::from_iter(ids.iter().zip(&sources).map(|(id, one)| Operation::put(id, one)));
+        let owed = || pause(&index.0.view().parts, 16 << 10, 50_000);
+        // A compaction keeps real merges off.
+        index.0.claims.lock().compactions = 1;
+        index.write(&puts).and_then(|_| index.flush()).unwrap();
+        assert!(owed().is_zero());
+        let deletes: Vec<_> = ids[200..].iter().map(|id| Operation::delete(id)).collect();
+        index.write(&deletes).and_then(|_| index.flush()).unwrap();
+
+        index.0.claims.lock().numbers.insert(u64::MAX);
+        let (least, began) = (owed(), Instant::now());
+        index.write(&puts[200..]).unwrap();
+        assert!(least.as_millis() > 50 && began.elapsed() >= least, "{least:?}");
+
+        *index.0.claims.lock() = Claims::default();
+        index.maintain().unwrap();
+        assert!(owed().is_zero());
+    }
 }

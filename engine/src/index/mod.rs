@@ -217,13 +217,14 @@ impl Index {
     pub fn stats(&self) -> IndexStats {
         let (parts, unflushed_bytes) = (&self.0.view().parts, self.0.backlog());
         let next_seq_no = self.0.applied.read().next_seq_no;
+        let damage = self.0.claims.lock().damage();
         IndexStats {
             next_seq_no,
             segments: parts.len(),
             segment_bytes: parts.iter().map(|part| part.segment.file.len()).sum(),
             deleted: parts.iter().map(|part| u64::from(part.deletions.len())).sum(),
             unflushed_bytes,
-            background_error: self.0.agenda.lock().error(),
+            background_error: self.0.agenda.lock().error().or(damage),
         }
     }
 

@@ -35,11 +35,12 @@ pub(super) fn read_view(disk: &dyn Disk, folder: &Path) -> Result<View> {
     let mut state = State::recover(view, entries, folder)?;
     state.freeze();
     let mut view = View::clone(&state.view);
-    for (frozen, number) in state.frozen.iter().zip(manifest.next_file..) {
-        let file = PageWriter::in_memory(&folder.join("log"));
-        let sealed = frozen.delta.invert(&frozen.applied.mapping, file)?;
-        let part = sealed.map(|sealed| Part::fresh(number, sealed, disk, false));
-        view.advance(&frozen.delta, part.transpose()?, frozen.applied.clone())?;
+    let mut numbers = manifest.next_file..;
+    for frozen in &state.frozen {
+        let file = || (numbers.next().unwrap_or(0), PageWriter::in_memory(&folder.join("log")));
+        let segments = frozen.delta.invert(&frozen.applied.mapping, usize::MAX, file)?;
+        let parts = segments.into_iter().map(|(number, one)| Part::fresh(number, one, disk, false));
+        view.advance(&frozen.delta, parts.collect::<Result<_>>()?, frozen.applied.clone())?;
     }
     Ok(view)
 }

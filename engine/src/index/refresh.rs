@@ -11,6 +11,10 @@ use super::view::{Part, View};
 use crate::segment::PageWriter;
 use crate::{Result, Snapshot};
 
+/// Inverting takes up to this many times `flush_bytes`. A larger delta becomes several segments.
+const MEMORY_PER_FLUSH_BYTE: u64 = 8;
+const MIN_MEMORY_BYTES: u64 = 16 << 20;
+
 /// What searches see.
 pub(super) struct Published {
     pub snapshot: Arc<Snapshot>,
@@ -40,10 +44,10 @@ impl Store {
             let Some(frozen) = oldest.filter(|frozen| frozen.applied.position.index <= goal) else {
                 return Ok(());
             };
-            let (part, _editing) = (self.invert(&frozen)?, self.editing.lock());
+            let (parts, _editing) = (self.invert(&frozen)?, self.editing.lock());
             let mut view = View::clone(&self.view());
             if view.applied.position.index < frozen.applied.position.index {
-                view.advance(&frozen.delta, part, frozen.applied.clone())?;
+                view.advance(&frozen.delta, parts, frozen.applied.clone())?;
                 let mut state = self.state.lock();
                 state.view = Arc::new(view);
                 state.frozen.pop_front();
@@ -51,16 +55,19 @@ impl Store {
         }
     }
 
-    fn invert(&self, frozen: &Frozen) -> Result<Option<Part>> {
+    fn invert(&self, frozen: &Frozen) -> Result<Vec<Part>> {
         let mut inverted = frozen.inverted.lock();
-        if let Some(part) = &*inverted {
-            return Ok(part.clone());
+        if let Some(parts) = &*inverted {
+            return Ok(parts.clone());
         }
-        let number = self.next_file.fetch_add(1, Relaxed);
-        let path = self.segment_path(number);
-        let sealed = frozen.delta.invert(&frozen.applied.mapping, PageWriter::in_memory(&path))?;
-        let part = sealed.map(|sealed| Part::fresh(number, sealed, self.disk(), false));
-        Ok(inverted.insert(part.transpose()?).clone())
+        let memory = self.options.flush_bytes.saturating_mul(MEMORY_PER_FLUSH_BYTE);
+        let memory = memory.max(MIN_MEMORY_BYTES) as usize;
+        let segments = frozen.delta.invert(&frozen.applied.mapping, memory, || {
+            let number = self.next_file.fetch_add(1, Relaxed);
+            (number, PageWriter::in_memory(&self.segment_path(number)))
+        })?;
+        let part = |(number, sealed)| Part::fresh(number, sealed, self.disk(), false);
+        Ok(inverted.insert(segments.into_iter().map(part).collect::<Result<_>>()?).clone())
     }
 
     pub(super) fn refresh(self: &Arc<Self>) -> Result<()> {

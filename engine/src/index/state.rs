@@ -17,7 +17,7 @@ use super::view::{Applied, Part, View};
 use super::{Action, Effect, Operation, Outcome, StoredDocument};
 use crate::invert::Stamp;
 use crate::log::{Entry, Position};
-use crate::{Document, Error, Mapping, Result};
+use crate::{Document, Error, Mapping, Result, cache};
 
 /// What an operation weighs besides its text: its record in the delta, and a look-up at replay.
 const OPERATION_WEIGHT: u64 = 100;
@@ -26,8 +26,8 @@ const OPERATION_WEIGHT: u64 = 100;
 pub(super) struct Frozen {
     pub delta: Delta,
     pub applied: Applied,
-    /// Its segment, if it has documents, once some thread has inverted it.
-    pub inverted: Mutex<Option<Option<Part>>>,
+    /// Its segments, once some thread has inverted it.
+    pub inverted: Mutex<Option<Vec<Part>>>,
 }
 
 /// An id's document is the first found in `delta`, in `frozen` from the back, and in `view`.
@@ -97,9 +97,11 @@ impl State {
     }
 
     pub fn get(&self, id: &str) -> Result<Option<StoredDocument>> {
-        let Some(found) = self.find(HashedId::new(id))? else { return Ok(None) };
-        let (stamp, source) = (found.stamp()?, found.source(&self.applied.mapping)?);
-        Ok(Some(StoredDocument { seq_no: stamp.sequence, version: stamp.version, source }))
+        cache::upkeep(|| {
+            let Some(found) = self.find(HashedId::new(id))? else { return Ok(None) };
+            let (stamp, source) = (found.stamp()?, found.source(&self.applied.mapping)?);
+            Ok(Some(StoredDocument { seq_no: stamp.sequence, version: stamp.version, source }))
+        })
     }
 
     /// Where the delta starts.
@@ -143,7 +145,7 @@ impl State {
         let mut outcomes = Vec::with_capacity(operations.len());
         for operation in &operations {
             self.applied.weight += OPERATION_WEIGHT;
-            outcomes.push(match self.perform(operation, covered) {
+            outcomes.push(match cache::upkeep(|| self.perform(operation, covered)) {
                 Err(error @ (Error::Damaged { .. } | Error::Io { .. })) => return Err(error),
                 outcome => outcome,
             });

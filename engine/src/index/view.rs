@@ -10,7 +10,7 @@ use crate::disk::{Contents, Disk};
 use crate::log::Position;
 use crate::manifest::Manifest;
 use crate::segment::{Deletions, Sealed, Segment};
-use crate::{Mapping, Result, Snapshot};
+use crate::{Mapping, Result, Snapshot, cache};
 
 /// How far the log is applied, and what that made besides documents.
 #[derive(Clone)]
@@ -58,7 +58,7 @@ impl Part {
 
     pub fn build_filter(&self) -> Result<()> {
         if self.lacks_filter() {
-            let filter = IdFilter::new(&self.segment)?;
+            let filter = cache::upkeep(|| cache::scanning(|| IdFilter::new(&self.segment)))?;
             self.filter.get_or_init(|| filter);
         }
         Ok(())
@@ -123,19 +123,20 @@ impl View {
         Ok(None)
     }
 
-    /// Moves on to `applied`, given the `delta` that leads there and the `part` of its documents.
-    pub fn advance(&mut self, delta: &Delta, part: Option<Part>, applied: Applied) -> Result<()> {
+    /// Moves on to `applied`, given the `delta` that leads there and the `parts` of its documents.
+    pub fn advance(&mut self, delta: &Delta, parts: Vec<Part>, applied: Applied) -> Result<()> {
         for (id, replaced) in delta.replaced() {
             let unmoved = match replaced {
                 Replaced::Nothing => continue,
                 Replaced::Unsealed => None,
                 Replaced::Sealed { segment, rank } => self.place(segment).map(|at| (at, rank)),
             };
-            if let Some((place, rank)) = unmoved.map_or_else(|| self.find(id), |at| Ok(Some(at)))? {
-                self.parts[place].delete(rank)?;
-            }
+            cache::upkeep(|| match unmoved.map_or_else(|| self.find(id), |at| Ok(Some(at)))? {
+                Some((place, rank)) => self.parts[place].delete(rank),
+                None => Ok(()),
+            })?;
         }
-        self.parts.extend(part);
+        self.parts.extend(parts);
         self.applied = applied;
         Ok(())
     }

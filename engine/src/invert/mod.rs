@@ -231,8 +231,10 @@ impl Inverter {
         }
         let ordinals: Vec<u32> =
             by_rank.iter().map(|&doc| writer.layout.ordinal(addresses[doc as usize])).collect();
-        writer.finish(&ordinals, |attribute, rank| {
+        writer.write_order(&ordinals)?;
+        writer.write_attributes(by_rank.len(), |attribute, rank| {
             Ok(attributes[by_rank[rank] as usize][attribute as usize])
-        })
+        })?;
+        writer.finish()
     }
 }

@@ -78,6 +78,11 @@ impl<'a> Collector<'a> {
 
     /// Moves the buffer into `settled`, and keeps the best there.
     fn settle(&mut self) -> Result<()> {
+        self.read_ranks()?;
+        self.order()
+    }
+
+    fn read_ranks(&mut self) -> Result<()> {
         let Snapshot { parts, chunks, .. } = self.snapshot;
         let place = |address: u32| {
             let view = &chunks[address as usize >> 16];
@@ -95,7 +100,7 @@ impl<'a> Collector<'a> {
                 u64::from(!score) << 32 | u64::from(part.first_doc + part.segment.rank(ordinal)?),
             );
         }
-        self.order()
+        Ok(())
     }
 
     /// Orders `settled`, and keeps the best.
@@ -122,19 +127,32 @@ impl<'a> Collector<'a> {
         Ok(())
     }
 
-    /// The best candidates, for another collector to [`finish`](Self::finish) with.
-    pub fn into_best(mut self) -> Result<Vec<u64>> {
-        self.cut()?;
-        self.settle()?;
-        Ok(self.settled)
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.scores.is_empty() && self.settled.is_empty()
     }
 
-    /// The hits among its own candidates and `others`. A document counts with its highest score.
-    pub fn finish(mut self, others: Vec<Vec<u64>>) -> Result<Vec<Hit>> {
+    /// Takes over the candidates of `other`, of which it has none yet.
+    pub fn absorb(&mut self, other: &mut Self) -> Result<()> {
+        self.raise_floor(other.floor);
+        self.settled.append(&mut other.settled);
+        self.scores.append(&mut other.scores);
+        self.addresses.append(&mut other.addresses);
+        (other.next_cut, other.last_cut) = (other.limit, 0);
+        if self.settled.len() / 2 > self.limit {
+            cache::patiently(|| self.order())?;
+        }
+        if self.scores.len() >= self.next_cut { self.cut() } else { Ok(()) }
+    }
+
+    /// The hits among its candidates and `repeats`, which are other scores for some of those. A
+    /// document counts with its highest.
+    pub fn finish(mut self, repeats: Vec<(u32, u32)>) -> Result<Vec<Hit>> {
         self.cut()?;
         self.settle()?;
-        if !others.is_empty() {
-            self.settled.extend(others.into_iter().flatten());
+        if !repeats.is_empty() {
+            (self.scores, self.addresses) = repeats.into_iter().unzip();
+            self.read_ranks()?;
             self.settled.sort_unstable_by_key(|key| key.rotate_left(32));
             self.settled.dedup_by_key(|key| *key as u32);
             self.order()?;

@@ -109,6 +109,7 @@ impl<'a> Plan<'a> {
             terms: self.terms.into(),
             matches,
             rarest,
+            values: 0,
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use super::near::NearBuffers;
+use super::rank::Seen;
 use crate::executor::count_postings;
 use crate::kernels::{Batch, Bitmap, Candidates, CellSums, Lanes, Matches, SetAlgebra, Spans};
 use crate::{InstructionSet, cache};
@@ -22,8 +23,7 @@ pub(super) struct Scratch {
     pub batches: Pool<Batch>,
     pub candidates: Pool<Candidates>,
     pub bitmaps: Pool<Bitmap>,
-    /// One bit per address, all clear between searches.
-    pub seen: Vec<u64>,
+    pub seen: Seen,
     /// The postings whose frequencies were read, for a profile.
     pub postings: u64,
 }

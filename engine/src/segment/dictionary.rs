@@ -14,6 +14,7 @@ use std::marker::PhantomData;
 
 use super::pages::{Extent, PageWriter, PagedFile};
 use crate::Result;
+use crate::cache::Mark;
 use crate::encoding::{Put, Reader};
 
 const BLOCK_KEYS: u32 = 16;
@@ -373,6 +374,12 @@ impl<V: Value> Cursor<'_, V> {
         self.read()
     }
 
+    /// Reads its block again, after this thread has let go of pages.
+    fn renew(&self) -> Result<()> {
+        let number = self.key().map(|_| self.ordinal / BLOCK_KEYS);
+        number.map_or(Ok(()), |number| self.dictionary.block(self.file, number).map(drop))
+    }
+
     /// Moves to the key with this ordinal.
     pub fn seek(&mut self, ordinal: u32) -> Result<()> {
         if ordinal >= self.dictionary.len {
@@ -404,15 +411,37 @@ impl<V: Value> Cursor<'_, V> {
     }
 }
 
+/// Keeps a long walk from holding more than a few pages of a cache.
+#[derive(Default)]
+pub(crate) struct Renewal {
+    before: Mark,
+    /// After the cursors' own blocks.
+    renewed: Mark,
+}
+
+impl Renewal {
+    /// Now and then, lets go of all that was read since the start but the blocks of `cursors`.
+    #[inline]
+    pub fn shed<V: Value>(&mut self, cursors: &[Cursor<V>]) -> Result<()> {
+        if self.renewed.shed() {
+            self.before.release();
+            cursors.iter().try_for_each(Cursor::renew)?;
+            self.renewed = Mark::default();
+        }
+        Ok(())
+    }
+}
+
 /// Visits the union of several dictionaries in key order, up to the key `end`. With each key come
-/// the indexes of the cursors that are on it.
+/// the indexes of the cursors that are on it. `visit` may keep no slice that it reads.
 pub(crate) fn union<V: Value>(
     cursors: &mut [Cursor<V>],
     end: Option<&[u8]>,
     mut visit: impl FnMut(&[u8], &[usize], &[Cursor<V>]) -> Result<()>,
 ) -> Result<()> {
-    let mut holders = Vec::new();
+    let (mut holders, mut renewal) = (Vec::new(), Renewal::default());
     loop {
+        renewal.shed(cursors)?;
         let mut least: Option<&[u8]> = None;
         for (index, cursor) in cursors.iter().enumerate() {
             let Some(key) = cursor.key() else { continue };

@@ -19,7 +19,7 @@ use std::path::Path;
 
 pub(crate) use deletions::{DeletedDocs, Deletions};
 pub(crate) use dense::{DenseColumn, Rows, floats, with_gaps, write_vector};
-pub(crate) use dictionary::{Cursor, Dictionary, union};
+pub(crate) use dictionary::{Cursor, Dictionary, Renewal, union};
 pub(crate) use layout::{CELL_DOCS, CHUNK_CELLS, CHUNK_DOCS, Chunk, MAX_CHUNKS, OrderKey};
 pub(crate) use lengths::{ChunkLengths, Length, scored_byte};
 pub(crate) use merge::merge;
@@ -192,6 +192,7 @@ impl Segment {
         let directory = Directory::decode(&mut Reader(file.read(file.root())?))
             .filter(|directory| u64::from(directory.layout.len()) <= file.len())
             .ok_or_else(|| file.malformed("the directory", file.root().start))?;
+        file.release_if_cached();
         Ok(Self { file, directory, deleted_counts: Default::default() })
     }
 

@@ -7,8 +7,8 @@ use std::ops::ControlFlow;
 
 use super::dictionary::{read_key, shared_len};
 use super::{Dictionary, PagedFile, TermEntry};
-use crate::Result;
 use crate::query::{Automaton, Sieve};
+use crate::{Result, cache};
 
 /// A text that the automaton can go on from. It may end within a character.
 struct Trail<'a, A: Automaton> {
@@ -24,13 +24,24 @@ impl Dictionary<TermEntry> {
         &self,
         file: &PagedFile,
         automaton: &A,
+        visit: impl FnMut(&str, usize, TermEntry) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        cache::scanning(|| self.walk_on(file, automaton, visit))
+    }
+
+    fn walk_on<A: Automaton>(
+        &self,
+        file: &PagedFile,
+        automaton: &A,
         mut visit: impl FnMut(&str, usize, TermEntry) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
         let start = automaton.start();
         let levels = vec![(start, automaton.sieve(&start))];
         let (mut trail, mut number) = (Trail { automaton, text: Vec::new(), levels }, 0);
         trail.descend();
+        let mark = cache::Mark::default();
         while number < self.blocks() {
+            mark.shed();
             number = self.block_from(file, number, &trail.text)?;
             if self.scan(file, number, &mut trail, &mut visit)?.is_break() {
                 break;

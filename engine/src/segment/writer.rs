@@ -13,15 +13,17 @@ use super::{
 use crate::Result;
 use crate::bm25::Saturation;
 
+/// A field is rare if fewer than one address in this many has it.
+const RARE_BELOW: usize = 64;
+
 /// Takes sources and ids at any time, the layout before any field, and fields in name order.
 pub(crate) struct SegmentWriter {
     file: PageWriter,
     pub layout: Layout,
     ids: DictionaryWriter<()>,
     sources: SourceWriter,
-    fields: Vec<FieldIndex>,
-    dense: Vec<DenseColumn>,
-    columns: Vec<ValueColumn>,
+    /// What is written so far. It gets its layout at the end.
+    directory: Directory,
     /// The current field's length bytes, by address. Between fields they are all 0.
     length_bytes: Vec<u8>,
 }
@@ -47,8 +49,8 @@ impl TermWriter<'_> {
 
 impl SegmentWriter {
     pub fn new(file: PageWriter) -> Self {
-        let (layout, ids, sources, fields, dense, columns, length_bytes) = Default::default();
-        Self { file, layout, ids, sources, fields, dense, columns, length_bytes }
+        let (layout, ids, sources, directory, length_bytes) = Default::default();
+        Self { file, layout, ids, sources, directory, length_bytes }
     }
 
     /// The bytes held in memory for the file.
@@ -90,7 +92,7 @@ impl SegmentWriter {
             let chunk = self.layout.chunks[lengths[0].address as usize >> 16];
             ChunkLengths::write(&mut self.file, chunk, lengths, scoring.norms)
         });
-        let chunks = chunks.collect::<Result<_>>()?;
+        let chunks: Vec<_> = chunks.collect::<Result<_>>()?;
         self.length_bytes.resize(self.layout.address_limit(), 0);
         for length in &lengths {
             self.length_bytes[length.address as usize] = scored_byte(length.tokens, scoring.norms);
@@ -98,13 +100,18 @@ impl SegmentWriter {
         let (docs, tokens) =
             (lengths.len() as u32, lengths.iter().map(|length| u64::from(length.tokens)).sum());
         let saturation = Saturation::new(scoring.k1, scoring.b, tokens, docs.into());
+        // Clearing a byte at a time would have to keep the lengths, which only a rare field can afford.
+        let few = (lengths.len() * RARE_BELOW < self.length_bytes.len()).then_some(lengths);
 
         let mut writer = TermWriter { file: &mut self.file, terms: DictionaryWriter::default() };
         let bounds = Bounds::new(&self.length_bytes, saturation, scoring.is_weighted);
         postings(&self.layout, &bounds, &mut writer)?;
         let terms = writer.terms.finish(writer.file)?;
-        lengths.iter().for_each(|length| self.length_bytes[length.address as usize] = 0);
-        self.fields.push(FieldIndex {
+        match few {
+            Some(few) => few.iter().for_each(|one| self.length_bytes[one.address as usize] = 0),
+            None => self.length_bytes.fill(0),
+        }
+        self.directory.fields.push(FieldIndex {
             name: name.to_owned(),
             docs,
             tokens,
@@ -139,7 +146,8 @@ impl SegmentWriter {
     /// Writes a field's dense vectors. Such fields come in the order of their names.
     pub fn write_dense(&mut self, name: &str, rows: Rows) -> Result<()> {
         if !rows.addresses.is_empty() {
-            self.dense.push(DenseColumn::write(&mut self.file, &self.layout, name, rows)?);
+            let column = DenseColumn::write(&mut self.file, &self.layout, name, rows)?;
+            self.directory.dense.push(column);
         }
         Ok(())
     }
@@ -150,34 +158,40 @@ impl SegmentWriter {
         coding: Option<NumberCodes>,
         values: Vec<Coded>,
     ) -> Result<()> {
-        self.columns.push(ValueColumn::write(&mut self.file, &self.layout, name, coding, values)?);
+        let column = ValueColumn::write(&mut self.file, &self.layout, name, coding, values)?;
+        self.directory.columns.push(column);
         Ok(())
     }
 
-    /// Ends the file, given each rank's ordinal and attributes.
-    pub fn finish(
-        self,
-        ordinals: &[u32],
-        attribute: impl Fn(Attribute, usize) -> Result<u64>,
-    ) -> Result<Sealed> {
-        let Self { mut file, layout, ids, sources, fields, dense, mut columns, .. } = self;
-        columns.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+    /// Ends the ids, given each rank's ordinal.
+    pub fn write_order(&mut self, ordinals: &[u32]) -> Result<()> {
+        let Self { file, directory, .. } = self;
         let mut ranks = vec![0_u32; ordinals.len()];
         ordinals.iter().zip(0..).for_each(|(&ordinal, rank)| ranks[ordinal as usize] = rank);
-        let mut directory = Directory {
-            layout,
-            ids: ids.finish(&mut file)?,
-            ranks: Column::write(&mut file, ranks.len(), |ordinal| Ok(ranks[ordinal].into()))?,
-            ordinals: Column::write(&mut file, ranks.len(), |rank| Ok(ordinals[rank].into()))?,
-            attributes: Default::default(),
-            sources: sources.finish(&mut file)?,
-            fields,
-            dense,
-            columns,
-        };
+        directory.ids = std::mem::take(&mut self.ids).finish(file)?;
+        directory.ranks = Column::write(file, ranks.len(), |ordinal| Ok(ranks[ordinal].into()))?;
+        directory.ordinals = Column::write(file, ranks.len(), |rank| Ok(ordinals[rank].into()))?;
+        Ok(())
+    }
+
+    /// Ends the sources, given the attributes of `len` ranks.
+    pub fn write_attributes(
+        &mut self,
+        len: usize,
+        attribute: impl Fn(Attribute, usize) -> Result<u64>,
+    ) -> Result<()> {
+        let Self { file, directory, .. } = self;
+        directory.sources = std::mem::take(&mut self.sources).finish(file)?;
         for (column, name) in directory.attributes.iter_mut().zip(Attribute::ALL) {
-            *column = Column::write(&mut file, ranks.len(), |rank| attribute(name, rank))?;
+            *column = Column::write(file, len, |rank| attribute(name, rank))?;
         }
-        file.finish(&directory.encode())
+        Ok(())
+    }
+
+    /// Ends the file, which has to have its order and its attributes.
+    pub fn finish(self) -> Result<Sealed> {
+        let Self { file, layout, mut directory, .. } = self;
+        directory.columns.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+        file.finish(&Directory { layout, ..directory }.encode())
     }
 }

@@ -2,8 +2,9 @@
 
 use super::{DocRef, Part, Snapshot};
 use crate::Result;
+use crate::cache::{self, Mark};
 use crate::invert::Stamp;
-use crate::segment::Attribute;
+use crate::segment::{Attribute, Renewal};
 
 impl Snapshot {
     /// The sequence number of the write that made a document.
@@ -18,7 +19,7 @@ impl Snapshot {
 
     fn stamp(&self, doc: DocRef) -> Result<Stamp> {
         let (part, rank) = self.locate(doc);
-        Stamp::read(&part.segment, rank)
+        cache::scope(|| Stamp::read(&part.segment, rank))
     }
 
     /// Shows `visit` each live document with its id and source, until it returns an error.
@@ -26,13 +27,25 @@ impl Snapshot {
     /// They come in the order in which the sources are stored, so each block is read once.
     pub fn for_each_document<E: From<crate::Error>>(
         &self,
+        visit: impl FnMut(DocRef, &str, Option<&str>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut outcome = Ok(());
+        cache::upkeep(|| outcome = cache::scanning(|| self.scan_documents(visit)));
+        outcome
+    }
+
+    fn scan_documents<E: From<crate::Error>>(
+        &self,
         mut visit: impl FnMut(DocRef, &str, Option<&str>) -> Result<(), E>,
     ) -> Result<(), E> {
+        let mut renewal = Renewal::default();
         for part in self.parts.iter() {
-            let (segment, mut ids) = (&part.segment, part.segment.ids(0)?);
+            let (slots, segment) = (live_slots(part)?, &part.segment);
+            let mut ids = segment.ids(0)?;
             let mut sources = segment.sources();
             let release_every = if segment.directory.dense.is_empty() { 1 << 16 } else { 1 << 12 };
-            for (count, (slot, rank)) in live_slots(part)?.into_iter().enumerate() {
+            for (count, (slot, rank)) in slots.into_iter().enumerate() {
+                renewal.shed(std::slice::from_ref(&ids))?;
                 ids.seek(rank)?;
                 let stored = sources.as_mut().map(|sources| sources.get(slot)).transpose()?;
                 let source = stored.map(|stored| segment.whole_source(rank, stored)).transpose()?;
@@ -50,7 +63,9 @@ impl Snapshot {
 /// The slot and rank of each live document, ascending.
 fn live_slots(Part { segment, deletions, .. }: &Part) -> Result<Vec<(u64, u32)>> {
     let mut slots = Vec::with_capacity((segment.len() - deletions.len()) as usize);
+    let mark = Mark::default();
     for rank in 0..segment.len() {
+        mark.shed();
         if !deletions.has_rank(segment, rank)? {
             slots.push((segment.attribute(Attribute::Slot, rank)?, rank));
         }

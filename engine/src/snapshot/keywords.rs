@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::Snapshot;
-use crate::Result;
 use crate::segment::{Dictionary, TermEntry, union};
+use crate::{Result, cache};
 
 /// The keywords of a field, numbered in byte order. Those of deleted documents count too.
 pub(crate) struct Keywords {
@@ -22,7 +22,7 @@ impl Snapshot {
         if let Some(known) = self.keywords.lock().get(name) {
             return Ok(known.clone());
         }
-        let keywords = Arc::new(Keywords::new(self, name)?);
+        let keywords = Arc::new(cache::scanning(|| Keywords::new(self, name))?);
         self.keywords.lock().insert(name.to_owned(), keywords.clone());
         Ok(keywords)
     }

@@ -22,7 +22,7 @@ pub(crate) use keywords::Keywords;
 use statistics::Overlay;
 pub use statistics::Statistics;
 
-use crate::cache::{self, Deferred};
+use crate::cache;
 use crate::disk::{Disk, SystemDisk};
 use crate::kernels::DocSet;
 use crate::segment::{Chunk, DeletedDocs, Deletions, MAX_CHUNKS, Segment};
@@ -160,27 +160,28 @@ impl Snapshot {
             if !self.is_cached() {
                 return Ok(());
             }
-            let (docs, mut deferred) = (Vec::from_iter(docs), Deferred::default());
-            let mut read = |task: usize| match task % 2 {
-                0 => self.id(docs[task / 2]).map(drop),
-                _ if sources => self.source(docs[task / 2]).map(drop),
+            let docs = Vec::from_iter(docs.into_iter().map(|doc| self.locate(doc)));
+            let read = |task: usize| match docs[task / 2] {
+                (part, rank) if task.is_multiple_of(2) => part.segment.id(rank).map(drop),
+                (part, rank) if sources => part.segment.source(rank).map(drop),
                 _ => Ok(()),
             };
-            (0..2 * docs.len()).try_for_each(|task| deferred.run(task, &mut read))?;
-            deferred.finish(&mut read)
+            cache::batched(2 * docs.len(), read).map(drop)
         })
     }
 
     /// The live document with this id.
     pub fn find(&self, id: &str) -> Result<Option<DocRef>> {
-        for Part { segment, deletions, first_doc, .. } in self.parts.iter().rev() {
-            if let Some(rank) = segment.find(id)?
-                && !deletions.has_rank(segment, rank)?
-            {
-                return Ok(Some(DocRef(first_doc + rank)));
+        cache::scope(|| {
+            for Part { segment, deletions, first_doc, .. } in self.parts.iter().rev() {
+                if let Some(rank) = segment.find(id)?
+                    && !deletions.has_rank(segment, rank)?
+                {
+                    return Ok(Some(DocRef(first_doc + rank)));
+                }
             }
-        }
-        Ok(None)
+            Ok(None)
+        })
     }
 
     /// Verifies every checksum, and that the parts of each segment agree with one another. The

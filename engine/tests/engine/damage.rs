@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use nostos_engine::{Error, Query, Result, SearchOptions, Snapshot};
+use nostos_engine::{
+    Error, Index, IndexOptions, Operation, Query, Result, SearchOptions, Snapshot,
+};
 use nostos_oracle::random;
 
 use crate::built::{Built, documents};
@@ -55,6 +57,31 @@ fn a_flipped_bit_or_a_cut_anywhere_is_an_error_that_names_the_file() {
             assert!(outcome.is_err_and(names_the_file), "byte {at} of {name}");
         }
     }
+}
+
+#[test]
+fn a_damaged_segment_does_not_keep_the_others_from_merging() {
+    let built = Built::new(random::mapping(), &documents(4, 1500, 30), usize::MAX);
+    let (path, copy) = (built.folder.join("000001.seg"), built.folder.join("copy"));
+    let mut bytes = fs::read(&path).unwrap();
+    // The first pages hold sources, which only the merge reads.
+    bytes[5000] ^= 1;
+    fs::write(&copy, bytes).and_then(|()| fs::rename(&copy, &path)).unwrap();
+    let mut options = IndexOptions::default();
+    options.background = false;
+    let index = Index::open(&built.folder, options).unwrap();
+    for id in 0..9 {
+        index.write(&[Operation::put(&id.to_string(), "{}")]).and_then(|_| index.flush()).unwrap();
+    }
+    assert!(matches!(index.maintain(), Err(Error::Damaged { path: named, .. }) if named == path));
+    index.maintain().unwrap();
+    assert_eq!(index.stats().segments, 2);
+    assert!(index.stats().background_error.unwrap().contains("000001.seg"));
+
+    let ids = documents(4, 1500, 30);
+    index.write(&Vec::from_iter(ids.iter().map(|(id, _)| Operation::delete(id)))).unwrap();
+    index.maintain().and_then(|()| index.verify()).unwrap();
+    assert_eq!((index.stats().background_error, index.snapshot().len()), (None, 9));
 }
 
 #[test]

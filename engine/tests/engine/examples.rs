@@ -54,5 +54,5 @@ fn the_manifests_example_is_written() {
     body.as_object_mut().unwrap().remove("mapping");
     body["segments"][0].as_object_mut().unwrap().remove("fingerprint");
     assert_eq!(body, example("manifest.md", "json").parse::<Value>().unwrap());
-    assert_eq!(fs::read(folder.path().join("000004.del")).unwrap(), bytes("manifest.md"));
+    assert_eq!(fs::read(folder.path().join("000003.del")).unwrap(), bytes("manifest.md"));
 }

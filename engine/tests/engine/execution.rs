@@ -6,10 +6,13 @@ use std::time::Duration;
 
 use nostos_engine::disk::{BudgetedDisk, IoMode};
 use nostos_engine::{
-    Answer, DocRef, Error, Executor, Index, IndexOptions, Operation, Profile, Query, Result,
-    SearchOptions, Snapshot, checkpoint,
+    Aggregation, AggregationKind, Answer, DocRef, Error, Executor, Index, IndexOptions, Input,
+    InstructionSet, Mapping, Operation, Pattern, Profile, Query, Result, SearchOptions, Selection,
+    Snapshot, Sort, SortBy, checkpoint,
 };
 use nostos_oracle::random;
+use nostos_oracle::values::random as values;
+use serde_json::json;
 
 use crate::built::{Built, documents};
 
@@ -99,6 +102,100 @@ fn degrees_and_ways_of_reading_agree_within_the_memory() {
         on(&executor, None, move || drop(snapshot.search(&Query::All, &SearchOptions::top(1))));
         assert!(disk.used_bytes() <= 2 * MEMORY_BYTES, "{} bytes are in use", disk.used_bytes());
     }
+}
+
+/// Documents with values and a few rare words. A static rank cuts them into many short chunks.
+fn with_values(rng: &mut fastrand::Rng) -> Built {
+    let mut body = values::mapping().to_json();
+    body["settings"]["static_rank"] = json!({"field": "tier", "weight": 0.05});
+    body["mappings"]["properties"]["tier"] = json!({"type": "float"});
+    body["mappings"]["properties"]["code"] = json!({"type": "text"});
+    let mut document = |id: usize| {
+        let own =
+            json!({"tier": 1 << (id % 10), "code": format!("r{:x}", rng.u64(..))}).to_string();
+        let rest = values::document(rng);
+        let source =
+            if rest == "{}" { own } else { format!("{},{}", &own[..own.len() - 1], &rest[1..]) };
+        (format!("doc-{id}"), source)
+    };
+    let built = Built::new(
+        Mapping::parse(&body).unwrap(),
+        &Vec::from_iter((0..25_000).map(&mut document)),
+        usize::MAX,
+    );
+    let mut options = IndexOptions::default();
+    options.background = false;
+    let (index, later) =
+        (Index::open(&built.folder, options).unwrap(), Vec::from_iter((0..900).map(document)));
+    index
+        .write(&Vec::from_iter(later.iter().map(|(id, source)| Operation::put(id, source))))
+        .unwrap();
+    index.close().unwrap();
+    built
+}
+
+#[test]
+fn sorts_aggregations_and_patterns_agree_on_every_degree_and_way_of_reading() {
+    let (mut rng, executor) = (fastrand::Rng::with_seed(34), Executor::new(3).unwrap());
+    let built = with_values(&mut rng);
+    let cases = (0..40).map(|case| {
+        let pattern = Pattern::prefix(&format!("r{:x}", rng.u8(..) >> (case % 8)));
+        let pattern = Query::Pattern { field: "code".to_owned(), pattern };
+        let query = if case % 4 == 0 { pattern } else { values::query(&mut rng) };
+        (
+            query,
+            values::selection(&mut rng),
+            values::aggregation(&mut rng, 1),
+            [10, 300, 1][case % 3],
+        )
+    });
+    let cases: Arc<[_]> = cases.collect();
+    let answers = |snapshot: &Arc<Snapshot>, threads| {
+        let (snapshot, cases) = (snapshot.clone(), cases.clone());
+        let answer = move |(query, selection, aggregation, limit): &(Query, Selection, _, _)| {
+            let mut options = SearchOptions::top(*limit).counted();
+            options.threads = threads;
+            let (all, set) = (std::slice::from_ref(aggregation), InstructionSet::selected());
+            let aggregated = snapshot.aggregate(query, selection.min_score, all, set);
+            // Scores that were not asked for are NaN, which only their text finds equal.
+            format!("{:?} {aggregated:?}", snapshot.select(query, selection, &options).unwrap())
+        };
+        on(&executor, None, move || Profile::of(|| Vec::from_iter(cases.iter().map(answer))))
+    };
+    let (expected, _) = answers(&Snapshot::open(&built.folder).unwrap().into(), Some(1));
+    for (number, disk) in disks(0).enumerate() {
+        let snapshot = Arc::new(Snapshot::open_on(&disk, &built.folder).unwrap());
+        for threads in [Some(1), Some(3), None] {
+            let (found, profile) = answers(&snapshot, threads);
+            (0..cases.len()).for_each(|at| assert_eq!(found[at], expected[at], "{:?}", cases[at]));
+            assert_eq!(profile.reads > 0, number > 0);
+            assert!(threads != Some(3) || profile.threads > 1);
+        }
+    }
+
+    // From an empty cache, each kind reads in a few long runs.
+    let batches = |work: &dyn Fn(&Snapshot)| {
+        let disk = BudgetedDisk::new(IoMode::Pread, 64 << 20).unwrap();
+        let snapshot = Snapshot::open_on(&disk, &built.folder).unwrap();
+        let (_, profile) = Profile::of(|| work(&snapshot));
+        assert!(profile.batches * 2 * 4096 < profile.bytes, "{profile:?}");
+    };
+    let pattern = Query::Pattern { field: "code".to_owned(), pattern: Pattern::prefix("r") };
+    batches(&|snapshot| drop(snapshot.search(&pattern, &SearchOptions::top(0).counted()).unwrap()));
+    let by_id = Selection::sorted(vec![
+        Sort::new(SortBy::Field("stock".to_owned())),
+        Sort::new(SortBy::Id),
+    ]);
+    batches(&|snapshot| {
+        drop(snapshot.select(&Query::All, &by_id, &SearchOptions::top(300)).unwrap())
+    });
+    let stats = ["stock", "price"].map(|field| Aggregation {
+        kind: AggregationKind::Stats(Input { field: field.to_owned(), missing: None }),
+        children: Vec::new(),
+    });
+    batches(&|snapshot| {
+        drop(snapshot.aggregate(&Query::All, None, &stats, InstructionSet::selected()).unwrap())
+    });
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod dense;
 mod examples;
 mod execution;
 mod log;
+mod memory;
 mod model;
 mod sparse;
 mod spec;

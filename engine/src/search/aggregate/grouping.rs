@@ -82,7 +82,9 @@ impl<'a> Grouping<'a> {
             return Ok(Vec::new());
         };
         let (mut places, mut is_live) = (Vec::new(), Vec::new());
+        let mark = crate::cache::Mark::default();
         for chunk in 0..snapshot.chunks.len() {
+            mark.shed();
             Evaluator { plan: &plan, scratch }.list(chunk, None, &mut places)?;
             let values = self.read(Rows { chunk, places: &places, owners: None }, scratch)?;
             is_live.resize(self.keys.limit(), false);

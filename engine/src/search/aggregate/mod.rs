@@ -6,6 +6,7 @@
 //! are read only for the buckets that are returned.
 
 mod choice;
+mod feed;
 mod fixed;
 mod grouping;
 mod input;
@@ -56,7 +57,7 @@ impl Rows<'_> {
 }
 
 trait Collector {
-    /// Takes rows. Their chunks never descend.
+    /// Takes rows. A chunk's come together, and chunks mostly ascend.
     fn collect(&mut self, rows: Rows, scratch: &mut Scratch) -> Result<()>;
     /// Ends the collecting.
     fn seal(&mut self, scratch: &mut Scratch) -> Result<()>;
@@ -225,23 +226,14 @@ impl Snapshot {
                 "there are more than {most} aggregations and filters, or more than {deepest} levels"
             )));
         }
-        let sets: Vec<Sets> = (0..=parts).map(|_| Sets::default()).collect();
+        let sets = Sets::several(1 + parts);
         let results = Scratch::with(instruction_set, |scratch| {
             let mut setup = Setup { snapshot: self, sets: sets.iter(), scratch };
             let (plan, mut top) = (setup.plan(query)?, Children::new(aggregations, &mut setup)?);
-            let (mut places, mut scores) = (Vec::new(), Vec::new());
-            for (plan, chunk) in plan.iter().cycle().zip(0..self.chunks.len()) {
-                let mut evaluator = Evaluator { plan, scratch };
-                evaluator.list(chunk, None, &mut places)?;
-                if let Some(least) = min_score {
-                    evaluator.keep_scoring(chunk, least, &mut places, &mut scores)?;
-                }
-                for places in places.chunks(BATCH_ROWS) {
-                    let rows = Rows { chunk, places, owners: None };
-                    top.collectors.iter_mut().try_for_each(|one| one.collect(rows, scratch))?;
-                }
+            if let Some(plan) = &plan {
+                Evaluator { plan, scratch }.feed(min_score, aggregations, &mut top)?;
             }
-            top.seal(scratch)?;
+            crate::cache::scanning(|| top.seal(scratch))?;
             finish(&top)
         });
         sets.into_iter().try_for_each(Sets::finish).and(results)

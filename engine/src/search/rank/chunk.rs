@@ -277,25 +277,14 @@ impl<'p, 'a> Ranker<'p, 'a> {
         plan.root.excluded.iter().try_for_each(|node| evaluator.reject(node, chunk, &mut batch))?;
 
         let address = |entry: u32| (chunk as u32) << 16 | entry & 0xffff;
-        if self.goal.overlaps {
-            let (seen, mut len) = (&mut evaluator.scratch.seen[chunk << 10..][..1 << 10], 0);
-            for index in 0..batch.len {
-                let entry = batch.entries[index];
-                let (word, bit) = (&mut seen[usize::from(entry as u16 >> 6)], entry % 64);
-                batch.entries[len] = entry;
-                len += (!*word >> bit & 1) as usize;
-                *word |= 1 << bit;
-            }
-            batch.len = len;
+        let candidate = |entry: u32| (candidates.whole[entry as usize >> 16], address(entry));
+        if self.goal.overlaps && batch.len > 0 {
+            let overtaken = |entry| self.repeats.push(candidate(entry));
+            self.goal.seen.keep_new(chunk, pass.tasks.start, &mut batch, overtaken);
             self.seen.extend(batch.entries().iter().map(|&entry| address(entry)));
         }
         self.count += batch.len as u64;
-        let outcome = self.collector.extend(
-            batch
-                .entries()
-                .iter()
-                .map(|&entry| (candidates.whole[entry as usize >> 16], address(entry))),
-        );
+        let outcome = self.collector.extend(batch.entries().iter().map(|&entry| candidate(entry)));
         evaluator.scratch.batches.give(batch);
         outcome
     }

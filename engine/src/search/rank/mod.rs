@@ -5,14 +5,17 @@
 //! commoner clauses only: a document that also matches a rarer one was settled in that one's pass.
 //! Rare clauses raise the threshold early, so the passes over common ones mostly end at a bound.
 //!
-//! A task is one pass over one chunk. Each worker collects its own best documents, and they share
-//! only the highest threshold. One may then meet a document that another settled in an earlier
-//! pass, and score it too low. That is harmless: the full score wins when their lists are merged.
+//! A task is one pass over one chunk. Each worker collects its own best documents. Where there are
+//! several, each folds those into a common list between two tasks, so all prune with the threshold
+//! that one alone would have.
 
 mod chunk;
+mod seen;
 mod wide;
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+
+use parking_lot::Mutex;
 
 use super::collector::Collector;
 use super::matching::Evaluator;
@@ -23,9 +26,10 @@ use super::{Hit, SearchOptions};
 use crate::Result;
 use crate::executor::{Progress, Tasks, Turns};
 use chunk::Buffers;
+pub(super) use seen::Seen;
 
 /// What the workers of one ranking have in common.
-struct Goal<'o> {
+struct Goal<'o, 'a> {
     options: &'o SearchOptions,
     /// While matches are counted, nothing is pruned until there are more than this.
     count_up_to: Option<u64>,
@@ -36,18 +40,34 @@ struct Goal<'o> {
     /// The most that the static rank adds in each chunk, and in any.
     gains: &'o [f32],
     largest_gain: f32,
+    seen: &'o Seen,
+    /// Whether a helper has come.
+    is_shared: AtomicBool,
     /// The bits of the least score that a hit can have.
     floor: AtomicU32,
+    folded: Folded<'a>,
+}
+
+/// What the workers have handed in. It changes often, so it has cache lines of its own.
+#[derive(Default)]
+#[repr(align(128))]
+struct Folded<'a> {
+    best: Mutex<Option<Collector<'a>>>,
+    count: AtomicU64,
 }
 
 /// One worker's part in a ranking.
 struct Ranker<'p, 'a> {
     evaluator: Evaluator<'p, 'a>,
-    goal: &'p Goal<'p>,
+    goal: &'p Goal<'p, 'a>,
     collector: Collector<'a>,
+    /// The matches that it has not handed in, and those that it knows were.
     count: u64,
-    /// The addresses whose bits are set in `scratch.seen`.
+    folded_count: u64,
+    /// The addresses that it has added to the goal's `seen`.
     seen: Vec<u32>,
+    /// Scores and addresses of documents that a later pass had collected first, and scored too low.
+    repeats: Vec<(u32, u32)>,
 }
 
 struct Pass<'p, 'a> {
@@ -98,14 +118,22 @@ impl Evaluator<'_, '_> {
         let (plan, (leads, passes), may_wait) =
             (self.plan, self.plan.passes(), self.plan.snapshot.is_cached());
         let gains = plan.snapshot.largest_gains()?;
+        // After an error it is dropped, in whatever state it is.
+        let (mut seen, overlaps) = (std::mem::take(&mut self.scratch.seen), passes > 1 || may_wait);
+        if overlaps {
+            seen.make_room(plan.snapshot.chunks.len());
+        }
         let goal = Goal {
             gains,
             largest_gain: gains.iter().copied().fold(0.0, f32::max),
             options,
             count_up_to,
             leads,
-            overlaps: passes > 1 || may_wait,
+            overlaps,
+            seen: &seen,
+            is_shared: false.into(),
             floor: floor.to_bits().into(),
+            folded: Folded::default(),
         };
         let workload =
             || plan.workload(options.limit, !options.exhaustive && count_up_to.is_none());
@@ -118,26 +146,61 @@ impl Evaluator<'_, '_> {
         };
         let help = |turns: &mut Turns| {
             Scratch::with(options.instruction_set, |scratch| {
+                goal.is_shared.store(true, Relaxed);
                 let mut ranker = Ranker::new(plan, scratch, &goal);
                 ranker.work(|work| turns.take(work))?;
-                Ok((ranker.collector.into_best()?, ranker.count))
+                ranker.fold(&mut goal.folded.best.lock(), false)?;
+                Ok((ranker.seen, ranker.repeats))
             })
         };
         let mut ranker = Ranker::new(plan, self.scratch, &goal);
-        let (others, counts): (Vec<_>, Vec<u64>) =
-            ranker.work(|work| tasks.run(work, help))?.into_iter().unzip();
-        Ok((ranker.collector.finish(others)?, ranker.count + counts.iter().sum::<u64>()))
+        let helpers = ranker.work(|work| tasks.run(work, help))?;
+        let Ranker { mut collector, count, seen: mut addresses, mut repeats, .. } = ranker;
+        let Folded { best, count: folded_count } = goal.folded;
+        best.into_inner().map_or(Ok(()), |mut best| collector.absorb(&mut best))?;
+        for (seen, overtaken) in helpers {
+            addresses.extend(seen);
+            repeats.extend(overtaken);
+        }
+        seen.forget(&addresses);
+        self.scratch.seen = seen;
+        Ok((collector.finish(repeats)?, count + folded_count.into_inner()))
     }
 }
 
 impl<'p, 'a> Ranker<'p, 'a> {
-    fn new(plan: &'p Plan<'a>, scratch: &'p mut Scratch, goal: &'p Goal) -> Self {
-        let words = plan.snapshot.chunks.len() << 10;
-        if goal.overlaps && scratch.seen.len() < words {
-            scratch.seen.resize(words, 0);
-        }
+    fn new(plan: &'p Plan<'a>, scratch: &'p mut Scratch, goal: &'p Goal<'p, 'a>) -> Self {
         let collector = Collector::new(plan.snapshot, scratch.sets.kernels, goal.options.limit);
-        Self { evaluator: Evaluator { plan, scratch }, goal, collector, count: 0, seen: Vec::new() }
+        let (evaluator, (seen, repeats)) = (Evaluator { plan, scratch }, Default::default());
+        Self { evaluator, goal, collector, count: 0, folded_count: 0, seen, repeats }
+    }
+
+    /// Hands in its candidates and its count, and learns the floor. With `tightens`, that is as
+    /// high as it can be.
+    fn fold(&mut self, best: &mut Option<Collector<'a>>, tightens: bool) -> Result<()> {
+        let (Evaluator { plan, scratch }, limit) = (&self.evaluator, self.collector.limit);
+        let best =
+            best.get_or_insert_with(|| Collector::new(plan.snapshot, scratch.sets.kernels, limit));
+        let count = std::mem::take(&mut self.count);
+        self.folded_count = self.goal.folded.count.fetch_add(count, Relaxed) + count;
+        best.absorb(&mut self.collector)?;
+        if tightens {
+            best.cut()?;
+        }
+        self.collector.raise_floor(best.floor());
+        Ok(())
+    }
+
+    /// Folds if there are other workers. While one of them does, its candidates wait for a task.
+    #[inline]
+    fn share(&mut self, tightens: bool) -> Result<()> {
+        if self.goal.is_shared.load(Relaxed)
+            && (tightens || !self.collector.is_empty())
+            && let Some(mut best) = self.goal.folded.best.try_lock()
+        {
+            self.fold(&mut best, tightens)?;
+        }
+        Ok(())
     }
 
     /// Gives `drive` the function that performs a task.
@@ -154,6 +217,7 @@ impl<'p, 'a> Ranker<'p, 'a> {
         let outcome = drive(&mut |task| {
             self.collector.raise_floor(self.goal.floor.load(Relaxed));
             if task >= pass.tasks.end {
+                self.share(true)?;
                 self.collector.cut()?;
                 let Some(next) = self.pass(task) else { return Ok(Progress::Finished) };
                 pass = next;
@@ -162,15 +226,13 @@ impl<'p, 'a> Ranker<'p, 'a> {
                 chunk if is_wide => self.visit_wide(&pass, chunk, &mut buffers)?,
                 chunk => self.visit(&pass, chunk, &mut buffers)?,
             };
+            self.share(false)?;
             if self.collector.floor() > self.goal.floor.load(Relaxed) {
                 self.goal.floor.fetch_max(self.collector.floor(), Relaxed);
             }
             Ok(Progress::Went(postings))
         });
         buffers.give(self.evaluator.scratch);
-        self.seen
-            .drain(..)
-            .for_each(|address| self.evaluator.scratch.seen[address as usize / 64] = 0);
         outcome
     }
 
@@ -199,7 +261,7 @@ impl<'p, 'a> Ranker<'p, 'a> {
     #[inline]
     fn threshold_beside(&self, gain: f32) -> i32 {
         if self.goal.options.exhaustive
-            || self.goal.count_up_to.is_some_and(|most| self.count <= most)
+            || self.goal.count_up_to.is_some_and(|most| self.count + self.folded_count <= most)
         {
             return 0;
         }

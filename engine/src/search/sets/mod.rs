@@ -4,6 +4,7 @@
 //! first asked for, and then runs on the same kernels as a term's.
 
 mod given;
+mod members;
 mod node;
 mod source;
 
@@ -16,15 +17,24 @@ pub(super) use source::Source;
 use crate::cache::patiently;
 use crate::kernels::{Bitmap, DocSet, Kernels};
 use crate::{Error, Query, Result, Snapshot};
+use members::{Allowance, Members};
 
 /// The most sets in one query. Each may take a bit for every document.
 const MAX_SETS: usize = 1024;
 
 /// Owns the sets of one search, so that its plan can lend their bitmaps as it does postings.
 #[derive(Default)]
-pub(super) struct Sets(OnceLock<Vec<LazySet>>, OnceLock<Box<Query>>);
+pub(super) struct Sets(OnceLock<Vec<LazySet>>, OnceLock<Box<Query>>, Option<Allowance>);
 
 impl Sets {
+    /// The sets of several queries of one request, which share its limit on memory.
+    pub fn several(count: usize) -> Vec<Self> {
+        let allowance = Allowance::default();
+        (0..count)
+            .map(|_| Self(OnceLock::new(), OnceLock::new(), Some(allowance.clone())))
+            .collect()
+    }
+
     /// Keeps the search's expanded query, which lends its terms. It is called at most once.
     pub fn keep(&self, query: Query) -> &Query {
         self.1.get_or_init(|| Box::new(query))
@@ -40,7 +50,9 @@ impl Sets {
         if sources.len() > MAX_SETS {
             return Err(Error::InvalidQuery(format!("the query has more than {MAX_SETS} filters")));
         }
+        let allowance = self.2.clone().unwrap_or_default();
         let set = |source: Source| LazySet {
+            allowance: allowance.clone(),
             cost: source.cost(snapshot),
             source,
             kernels,
@@ -59,9 +71,6 @@ impl Sets {
     }
 }
 
-/// The documents of a set in one chunk, and their number.
-type Members = (Box<Bitmap>, u32);
-
 pub(super) struct LazySet {
     source: Source,
     /// About how many documents it has.
@@ -71,6 +80,7 @@ pub(super) struct LazySet {
     chunks: Vec<OnceLock<Option<Members>>>,
     /// Posting lists are read from their start, so they fill all chunks of a segment at once.
     parts: Vec<OnceLock<()>>,
+    allowance: Allowance,
     failure: OnceLock<Error>,
 }
 
@@ -79,10 +89,13 @@ impl LazySet {
     /// the disk where other reads would put their task off.
     pub fn get(&self, snapshot: &Snapshot, chunk: usize) -> Option<DocSet<'_>> {
         let counted = |bitmap: Option<Box<Bitmap>>, chunk: usize| {
-            let set = bitmap.as_ref()?.as_set(snapshot.chunks[chunk].chunk.cells(), 0);
-            let len = self.kernels.count_bitmaps(&set, &[], &[]);
-            bitmap.zip(Some(len)).filter(|_| len > 0)
+            let members =
+                Members::new(&*bitmap?, snapshot.chunks[chunk].chunk.cells(), self.kernels)?;
+            self.or_note(self.allowance.take(&members, snapshot).map(|()| Some(members)))
         };
+        if self.failure.get().is_some() {
+            return None;
+        }
         let view = &snapshot.chunks[chunk];
         if let Source::Postings(entries) = &self.source {
             let part = &snapshot.parts[view.part];
@@ -98,7 +111,7 @@ impl LazySet {
             let members = patiently(|| self.source.members(snapshot, chunk, self.kernels));
             counted(self.or_note(members), chunk)
         });
-        members.as_ref().map(|(bitmap, len)| bitmap.as_set(view.chunk.cells(), *len))
+        members.as_ref().map(Members::as_set)
     }
 
     /// Its documents' own scores, if they have any.

@@ -5,7 +5,10 @@ use std::ops::{Bound, Range};
 use super::GivenScores;
 use crate::kernels::{Batch, Bitmap, Kernels, Kind, LengthBytes, Packed, Sweep};
 use crate::segment::{Segment, TermEntry, ValueColumn};
-use crate::{Bounds, Filter, Result, Snapshot};
+use crate::{Bounds, Filter, Result, Snapshot, cache};
+
+/// The most chunks whose values a filter has read from a disk together.
+const MAX_AHEAD_CHUNKS: usize = 8;
 
 /// Each list is by segment.
 pub(in crate::search) enum Source {
@@ -39,23 +42,28 @@ impl Source {
                     ranges: segments.map(codes).collect::<Result<_>>()?,
                 }
             }
-            Filter::TermRange { field, range } => Self::term_range(snapshot, field, range)?,
+            Filter::TermRange { field, range } => {
+                cache::scope(|| cache::scanning(|| Self::term_range(snapshot, field, range)))?
+            }
             Filter::Terms { field, terms: wanted } => {
                 let entries = |segment: &Segment| {
                     let terms = segment.terms(field);
-                    let found = wanted.iter().map(|term| terms.get(&segment.file, term.as_bytes()));
-                    found.filter_map(Result::transpose).map(|found| Ok(found?.1)).collect()
+                    let wanted: Vec<_> = wanted.iter().collect();
+                    let look_up = |at: usize| terms.get(&segment.file, wanted[at].as_bytes());
+                    let found = cache::scope(|| cache::batched(wanted.len(), look_up))?;
+                    Ok(found.into_iter().flatten().map(|(_, entry)| entry).collect())
                 };
                 Self::Postings(segments.map(entries).collect::<Result<_>>()?)
             }
             Filter::Exists(fields) => Self::Fields(fields.clone()),
             Filter::Ids(ids) => {
                 let addresses = |segment: &Segment| {
-                    let ranks = ids.iter().filter_map(|id| segment.find(id).transpose());
-                    let address = |rank: Result<u32>| {
-                        Ok(segment.directory.layout.address(segment.ordinal(rank?)?))
-                    };
-                    let mut addresses: Vec<u32> = ranks.map(address).collect::<Result<_>>()?;
+                    let ids: Vec<_> = ids.iter().collect();
+                    let address =
+                        |rank| Ok(segment.directory.layout.address(segment.ordinal(rank)?));
+                    let look_up = |at: usize| segment.find(ids[at])?.map(address).transpose();
+                    let found = cache::scope(|| cache::batched(ids.len(), look_up))?;
+                    let mut addresses: Vec<u32> = found.into_iter().flatten().collect();
                     addresses.sort_unstable();
                     Ok(addresses)
                 };
@@ -135,6 +143,12 @@ impl Source {
         match self {
             Self::Codes { field, ranges } => {
                 let ranges = &ranges[view.part];
+                if let Some(column) = segment.column(field).filter(|_| segment.file.is_cached()) {
+                    // A search that has come far is likely to go on.
+                    let ahead = (number..=2 * number).take(MAX_AHEAD_CHUNKS);
+                    let ahead = ahead.filter_map(|number| column.chunk(number));
+                    ahead.for_each(|values| values.want_for(&segment.file, ranges));
+                }
                 if let Some(values) =
                     values(field).filter(|values| !values.overlap(ranges).is_empty())
                 {
@@ -216,8 +230,10 @@ pub(super) fn unite(
 ) -> Result<Vec<Option<Box<Bitmap>>>> {
     let (mut bitmaps, mut batch) =
         (vec![None::<Box<Bitmap>>; segment.chunks().len()], Batch::default());
+    let mark = cache::Mark::default();
     for (index, entry) in entries.iter().enumerate() {
         if index % 256 == 0 {
+            mark.release();
             crate::checkpoint()?;
             entries[index..].iter().take(256).for_each(|entry| segment.file.want(entry.postings));
         }

@@ -14,7 +14,7 @@ use super::matching::Evaluator;
 use super::plan::Plan;
 use super::scratch::Scratch;
 use super::sets::Sets;
-use crate::{Answer, Error, Hit, Number, Query, Result, SearchOptions, Snapshot, Total};
+use crate::{Answer, Error, Hit, Number, Query, Result, SearchOptions, Snapshot, Total, cache};
 use top::Top;
 
 /// The most keys of one order.
@@ -194,12 +194,14 @@ impl Evaluator<'_, '_> {
     ) -> Result<(Vec<Entry>, u64)> {
         let (plan, mut entries) = (self.plan, Vec::<Entry>::new());
         for part in plan.snapshot.parts.iter().filter(|_| options.limit > 0) {
+            let mark = cache::Mark::default();
             let last = entries.get(options.limit - 1).and_then(|entry| entry.values.first());
             let mut top = Top::new(plan, part, selection, options, last)?;
-            if !top.walk_ids(self)? {
+            if !cache::scanning(|| top.walk_ids(self))? {
                 top.scan(self)?;
             }
             entries.append(&mut top.finish(self)?);
+            mark.release();
             entries.sort_by(|a, b| {
                 selection.compare(&a.values, &b.values).then_with(|| a.id.cmp(&b.id))
             });
@@ -218,7 +220,9 @@ impl Evaluator<'_, '_> {
     /// The number of matches that score at least `least`, or some number above `most`.
     fn count_scoring(&mut self, least: f32, most: u64) -> Result<u64> {
         let (mut places, mut scores, mut count) = (Vec::new(), Vec::new(), 0);
+        let mark = cache::Mark::default();
         for chunk in 0..self.plan.snapshot.chunks.len() {
+            mark.shed();
             self.list(chunk, None, &mut places)?;
             self.keep_scoring(chunk, least, &mut places, &mut scores)?;
             count += places.len() as u64;

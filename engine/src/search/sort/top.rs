@@ -1,17 +1,20 @@
 //! The first matches of one segment.
 
 use std::collections::BinaryHeap;
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::key::{Key, Keys};
 use super::{Entry, Selection, SortBy, Value};
-use crate::kernels::Bitmap;
+use crate::executor::{Progress, Tasks, Turns};
 use crate::search::matching::Evaluator;
 use crate::search::plan::Plan;
+use crate::search::scratch::Scratch;
 use crate::segment::Values;
 use crate::snapshot::Part;
-use crate::{DocRef, Hit, Result, SearchOptions};
+use crate::{DocRef, Hit, Result, SearchOptions, Workload, cache};
 
 /// The documents whose first keys are read together.
 const PIECE: usize = 2048;
@@ -23,11 +26,12 @@ const DENSE_MATCHES: u64 = 32;
 /// A document's keys, and then `rank << 32 | address in the snapshot`.
 type Row = SmallVec<[Key; 3]>;
 
+/// Each worker has its own.
 pub(super) struct Top<'a> {
     part: &'a Part,
     selection: &'a Selection,
     options: &'a SearchOptions,
-    keys: Vec<Keys<'a>>,
+    keys: Arc<[Keys<'a>]>,
     after: Option<Row>,
     /// No hit has a later first key.
     last: Key,
@@ -36,6 +40,7 @@ pub(super) struct Top<'a> {
     matches: u64,
     constant_score: Option<f32>,
     values: Values,
+    places: Vec<u16>,
 }
 
 impl<'a> Top<'a> {
@@ -48,7 +53,7 @@ impl<'a> Top<'a> {
         last: Option<&Option<Value>>,
     ) -> Result<Self> {
         let keys = selection.sort.iter().map(|sort| Keys::new(plan.snapshot, &part.segment, sort));
-        let keys = keys.collect::<Result<Vec<_>>>()?;
+        let keys = keys.collect::<Result<Arc<[_]>>>()?;
         let row = |values: &Vec<Option<Value>>| {
             keys.iter().zip(values).map(|(keys, value)| keys.of_value(value.as_ref())).collect()
         };
@@ -63,7 +68,14 @@ impl<'a> Top<'a> {
             matches: plan.root.cost().clamp(1, plan.snapshot.len().max(1)),
             constant_score: plan.constant_score(),
             values: Values::default(),
+            places: Vec::new(),
         })
+    }
+
+    /// The same search, with no hits yet.
+    fn fork(&self) -> Self {
+        let (rows, values, places) = Default::default();
+        Self { keys: self.keys.clone(), after: self.after.clone(), rows, values, places, ..*self }
     }
 
     /// If the order is that of the ids and matches are common, tries the documents in that order.
@@ -75,6 +87,7 @@ impl<'a> Top<'a> {
         let mut budget = u64::from(segment.len()) / spread / WALK_COST;
         let (mut steps, mut addresses, mut places) =
             (limit.saturating_mul(spread), Vec::new(), Vec::new());
+        let mark = cache::Mark::default();
         while self.rows.len() < self.options.limit && !ranks.is_empty() {
             let Some(left) = budget.checked_sub(steps.min(ranks.len() as u64)) else {
                 self.rows.clear();
@@ -90,6 +103,7 @@ impl<'a> Top<'a> {
             addresses.sort_unstable();
             addresses.dedup();
             for addresses in addresses.chunk_by(|a, b| a >> 16 == b >> 16) {
+                mark.shed();
                 let number = addresses[0] as usize >> 16;
                 places.clear();
                 places.extend(addresses.iter().map(|&address| address as u16));
@@ -126,35 +140,86 @@ impl<'a> Top<'a> {
         })
     }
 
-    /// Tries the matches of each chunk, the most promising chunk first.
+    /// Tries the matches of each chunk, the most promising chunk first. Workers share the last
+    /// first key that a hit can have.
     pub fn scan(&mut self, evaluator: &mut Evaluator) -> Result<()> {
-        let (segment, kernels) = (&self.part.segment, evaluator.scratch.sets.kernels);
+        let (plan, segment, options) = (evaluator.plan, &self.part.segment, self.options);
         let mut numbers: Vec<usize> = (0..segment.chunks().len()).collect();
         numbers.sort_by_key(|&number| self.keys.first().map(|keys| keys.best_in(number)));
-        let is_dense = self.matches * DENSE_MATCHES > evaluator.plan.snapshot.len();
-        let (mut places, mut bitmap) = (Vec::new(), None::<Box<Bitmap>>);
-        for number in numbers {
-            let ([low, high], mut within) = (self.window(), None);
-            if let Some(keys) = self.keys.first().filter(|_| !self.options.exhaustive)
-                && let Some(codes) = keys.codes_between(number, low, high)
-            {
-                let ranges = std::slice::from_ref(&codes);
-                let values = keys
-                    .chunk(number)
-                    .filter(|values| !codes.is_empty() && !values.overlap(ranges).is_empty());
-                let Some(values) = values else { continue };
-                if is_dense && high < Key::MAX {
-                    let bitmap = bitmap.get_or_insert_default();
-                    bitmap.0.fill(0);
-                    values.mark(&segment.file, ranges, kernels, bitmap)?;
-                    let set = bitmap.as_set(segment.chunks()[number].cells(), 0);
-                    within = Some(bitmap.as_set(set.cells, kernels.count_bitmaps(&set, &[], &[])));
-                }
-            }
-            evaluator.list(self.part.first_chunk + number, within, &mut places)?;
-            places.chunks(PIECE).try_for_each(|piece| self.offer(evaluator, number, piece))?;
-        }
+        let (blank, last) = (self.fork(), Mutex::new(self.last));
+        let workload = || {
+            let whole = plan.workload(options.limit, !options.exhaustive);
+            let share = |docs: u64| docs * u64::from(segment.len()) / plan.snapshot.len().max(1);
+            let (matches, rarest) = (share(whole.matches), share(whole.rarest));
+            Workload { matches, rarest, values: blank.keys.len().max(1) as u64, ..whole }
+        };
+        let (per_round, may_wait) = (numbers.len(), segment.file.is_cached());
+        let tasks = Tasks { rounds: 1, per_round, may_wait, threads: options.threads, workload };
+        let help = |turns: &mut Turns| {
+            Scratch::with(options.instruction_set, |scratch| {
+                let (mut top, mut evaluator) = (blank.fork(), Evaluator { plan, scratch });
+                turns.take(|task| top.task(&mut evaluator, numbers[task], &last))?;
+                Ok(top.rows.into_vec())
+            })
+        };
+        let others = tasks.run(|task| self.task(evaluator, numbers[task], &last), help)?;
+        others.into_iter().flatten().for_each(|mut row| self.keep(&mut row));
         Ok(())
+    }
+
+    fn task(
+        &mut self,
+        evaluator: &mut Evaluator,
+        number: usize,
+        last: &Mutex<Key>,
+    ) -> Result<Progress> {
+        let mut last = last.lock();
+        *last = self.window()[1].min(*last);
+        self.last = *last;
+        drop(last);
+        let mut places = std::mem::take(&mut self.places);
+        let outcome = self.visit(evaluator, number, &mut places);
+        self.places = places;
+        if outcome.is_err() {
+            // The task may begin again, and then finds them again.
+            let chunk = (self.part.first_chunk + number) as u32;
+            self.rows.retain(|row| row[row.len() - 1] as u32 >> 16 != chunk);
+        }
+        outcome.map(Progress::Went)
+    }
+
+    /// Tries the matches of the segment's chunk `number`, and returns about how much work that was.
+    fn visit(
+        &mut self,
+        evaluator: &mut Evaluator,
+        number: usize,
+        places: &mut Vec<u16>,
+    ) -> Result<u32> {
+        let (segment, kernels) = (&self.part.segment, evaluator.scratch.sets.kernels);
+        let is_dense = self.matches * DENSE_MATCHES > evaluator.plan.snapshot.len();
+        let ([low, high], chunk, mut bitmap) = (self.window(), segment.chunks()[number], None);
+        if let Some(keys) = self.keys.first().filter(|_| !self.options.exhaustive)
+            && let Some(codes) = keys.codes_between(number, low, high)
+        {
+            let ranges = std::slice::from_ref(&codes);
+            let values = keys
+                .chunk(number)
+                .filter(|values| !codes.is_empty() && !values.overlap(ranges).is_empty());
+            let Some(values) = values else { return Ok(1) };
+            if is_dense && high < Key::MAX {
+                let bitmap = bitmap.insert(evaluator.scratch.bitmaps.take());
+                bitmap.0.fill(0);
+                values.mark(&segment.file, ranges, kernels, bitmap)?;
+            }
+        }
+        let within = bitmap.as_ref().map(|bitmap| {
+            let set = bitmap.as_set(chunk.cells(), 0);
+            bitmap.as_set(set.cells, kernels.count_bitmaps(&set, &[], &[]))
+        });
+        evaluator.list(self.part.first_chunk + number, within, places)?;
+        bitmap.into_iter().for_each(|bitmap| evaluator.scratch.bitmaps.give(bitmap));
+        places.chunks(PIECE).try_for_each(|piece| self.offer(evaluator, number, piece))?;
+        Ok(chunk.docs / 16 + 4 * places.len() as u32)
     }
 
     /// The first keys between which a further hit lies.
@@ -164,7 +229,7 @@ impl<'a> Top<'a> {
             .peek()
             .filter(|_| self.rows.len() == self.options.limit && !self.keys.is_empty());
         let low = self.after.as_ref().and_then(|after| after.first().copied());
-        [low.unwrap_or(0), worst.map_or(self.last, |row| row[0])]
+        [low.unwrap_or(0), worst.map_or(self.last, |row| row[0].min(self.last))]
     }
 
     /// Considers matches of the segment's chunk `number`.
@@ -189,6 +254,12 @@ impl<'a> Top<'a> {
         if places.is_empty() {
             return Ok(());
         }
+        let first = segment.chunks()[number].first;
+        if segment.file.is_cached() {
+            places.iter().for_each(|&place| segment.prefetch_rank(first + u32::from(place)));
+            let values = self.keys.iter().skip(1).filter_map(|keys| keys.chunk(number));
+            values.for_each(|values| values.want(&segment.file));
+        }
         if self.keys.iter().skip(1).any(is_score) {
             evaluator.score_matches(chunk, &places, &mut scores)?;
         }
@@ -205,15 +276,21 @@ impl<'a> Top<'a> {
             if self.after.as_ref().is_some_and(|after| row <= *after) {
                 continue;
             }
-            let rank = segment.rank(segment.chunks()[number].first + u32::from(place))?;
+            let rank = segment.rank(first + u32::from(place))?;
             row.push(Key::from(rank) << 32 | (chunk << 16) as Key | Key::from(place));
-            if self.rows.len() < self.options.limit {
-                self.rows.push(row.clone());
-            } else if let Some(mut worst) = self.rows.peek_mut().filter(|worst| row < **worst) {
-                std::mem::swap(&mut *worst, &mut row);
-            }
+            self.keep(&mut row);
         }
         Ok(())
+    }
+
+    /// Takes a row if it is among the first, and may leave another in its place.
+    #[inline]
+    fn keep(&mut self, row: &mut Row) {
+        if self.rows.len() < self.options.limit {
+            self.rows.push(row.clone());
+        } else if let Some(mut worst) = self.rows.peek_mut().filter(|worst| *row < **worst) {
+            std::mem::swap(&mut *worst, row);
+        }
     }
 
     /// If the ids decide and there are enough hits, drops the documents that come after them.
@@ -256,10 +333,10 @@ impl<'a> Top<'a> {
     /// The hits in their order, with their values.
     pub fn finish(self, evaluator: &mut Evaluator) -> Result<Vec<Entry>> {
         let (rows, count) = (self.rows.into_sorted_vec(), self.keys.len());
-        let mut entries = Vec::with_capacity(rows.len());
-        for row in &rows {
+        let mut entries = cache::batched(rows.len(), |at| {
+            let row = &rows[at];
             let (rank, values) = ((row[count] >> 32) as u32, self.keys.iter().zip(row));
-            entries.push(Entry {
+            Ok(Entry {
                 values: values.map(|(keys, &key)| keys.value(key)).collect::<Result<_>>()?,
                 id: if evaluator.plan.snapshot.parts.len() > 1 {
                     self.part.segment.id(rank)?
@@ -267,8 +344,8 @@ impl<'a> Top<'a> {
                     String::new()
                 },
                 hit: Hit { doc: DocRef(self.part.first_doc + rank), score: f32::NAN },
-            });
-        }
+            })
+        })?;
         if self.selection.is_scored() {
             let mut addresses: Vec<_> = rows.iter().map(|row| row[count] as u32).zip(0..).collect();
             addresses.sort_unstable();

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::{DeletedDocs, Deletions};
 use crate::Result;
+use crate::cache::Mark;
 use crate::encoding::{Put, Reader};
 use crate::kernels::ones;
 use crate::segment::{Chunk, Segment};
@@ -58,7 +59,9 @@ impl Deletions {
     /// The ranks of the documents that are deleted here and not in `earlier`, ascending.
     pub fn since(&self, earlier: &Self, segment: &Segment) -> Result<Vec<u32>> {
         let (mut ranks, none) = (Vec::new(), DeletedDocs::default());
+        let mark = Mark::default();
         for (number, chunk) in segment.chunks().iter().enumerate() {
+            mark.shed();
             let old = earlier.chunk(number).map_or(&none, |docs| docs);
             let Some(new) = self.chunk(number).filter(|new| new.len > old.len) else { continue };
             for (at, (new, old)) in new.bitmap.0.iter().zip(&old.bitmap.0).enumerate() {

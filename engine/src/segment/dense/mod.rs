@@ -15,7 +15,7 @@ use crate::encoding::{Put, Reader};
 use crate::{DenseVector, Result, Similarity};
 
 /// A long read gives its pages back, and lets a merge pause, after about this many bytes.
-const PAUSE_BYTES: usize = 32 << 20;
+const PAUSE_BYTES: usize = 4 << 20;
 
 /// The floats of a stored vector.
 pub(crate) fn floats(stored: &[u8]) -> impl ExactSizeIterator<Item = f32> {

@@ -1,9 +1,10 @@
 //! Merges segments into one, leaving out what is deleted or replaced.
 //!
-//! A merge streams the postings and sources. What it holds is a few numbers per document, and the
-//! encoded postings of the terms that its threads are working on.
+//! A merge streams the postings and sources. What it holds is a few numbers per document, each
+//! for no longer than its stage, and the encoded postings of the terms that its threads are at.
 
 mod terms;
+mod trail;
 
 use std::collections::BTreeMap;
 
@@ -13,7 +14,8 @@ use super::values::merge_columns;
 use super::{
     Attribute, Deletions, FieldIndex, Length, OrderKey, PageWriter, Sealed, Segment, SegmentWriter,
 };
-use crate::{Result, StaticRank};
+use crate::{Result, StaticRank, cache};
+pub(super) use trail::Trail;
 
 /// The new number of a document that is left out.
 pub(super) const GONE: u32 = u32::MAX;
@@ -24,11 +26,21 @@ struct Input<'a> {
     renumbered: Vec<u32>,
 }
 
-/// A document of the new segment.
-#[derive(Clone, Copy)]
-struct Origin {
-    input: u32,
-    rank: u32,
+/// Where each new rank comes from.
+struct Origins {
+    /// The old rank, counted on from those of the inputs before.
+    numbers: Vec<u32>,
+    /// For each input, the number of its first rank.
+    firsts: Vec<u32>,
+}
+
+impl Origins {
+    /// The input, and the rank there.
+    #[inline]
+    fn of(&self, rank: usize) -> (usize, u32) {
+        let input = self.firsts.partition_point(|&first| first <= self.numbers[rank]) - 1;
+        (input, self.numbers[rank] - self.firsts[input])
+    }
 }
 
 /// Writes the live documents of `segments` to `file`. Of several with one id, the last written stays.
@@ -42,19 +54,43 @@ pub(crate) fn merge(
     threads: usize,
     checkpoint: &mut dyn FnMut(f64) -> Result<()>,
 ) -> Result<Sealed> {
-    let mut writer = SegmentWriter::new(file);
+    let writer = SegmentWriter::new(file);
+    streaming(|| merge_into(segments, static_rank, writer, threads, checkpoint))
+}
+
+/// Runs work that reads its inputs from front to back.
+fn streaming<T: 'static>(work: impl FnOnce() -> T) -> T {
+    cache::upkeep(|| cache::scanning(work))
+}
+
+fn merge_into(
+    segments: &[(&Segment, &Deletions)],
+    static_rank: Option<&StaticRank>,
+    mut writer: SegmentWriter,
+    threads: usize,
+    checkpoint: &mut dyn FnMut(f64) -> Result<()>,
+) -> Result<Sealed> {
     let new_input = |&(segment, _): &(&'_ Segment, _)| vec![GONE; segment.len() as usize];
     let mut inputs: Vec<_> = segments
         .iter()
         .map(|pair| Input { segment: pair.0, renumbered: new_input(pair) })
         .collect();
-    let release = || segments.iter().for_each(|(segment, _)| segment.file.release());
-    let origins = merge_ids(segments, &mut inputs, &mut writer)?;
-    release();
-    let slots = merge_sources(&inputs, &origins, &mut writer, &mut || checkpoint(0.0))?;
-    let ordinals = place_documents(&mut inputs, origins.len(), static_rank, &mut writer)?;
-
-    release();
+    let trail = Trail::new(segments.iter().map(|pair| pair.0));
+    let origins = merge_ids(segments, &mut inputs, &mut writer, &trail)?;
+    let len = origins.numbers.len();
+    let slots = merge_sources(&inputs, &origins, &mut writer, &trail, &mut || checkpoint(0.0))?;
+    writer.write_attributes(len, |attribute, rank| match attribute {
+        Attribute::Slot => Ok(slots.get(rank).copied().unwrap_or(0)),
+        _ => {
+            trail.pass(1);
+            let (input, rank) = origins.of(rank);
+            inputs[input].segment.attribute(attribute, rank)
+        }
+    })?;
+    drop((origins, slots));
+    let ordinals = place_documents(&mut inputs, len, static_rank, &mut writer, &trail)?;
+    writer.write_order(&ordinals)?;
+    drop(ordinals);
 
     let mut fields: BTreeMap<&str, Vec<(&Input, &FieldIndex)>> = BTreeMap::new();
     for input in &inputs {
@@ -71,24 +107,20 @@ pub(crate) fn merge(
         writer.write_field(
             name,
             parts[0].1.scoring,
-            merge_lengths(parts)?,
+            merge_lengths(parts, &trail)?,
             |layout, bounds, out| {
                 terms::merge_terms(parts, layout, bounds, threads, out, &mut checkpoint)
             },
         )?;
         done += tokens(parts);
-        if tokens(parts) > 1e5 {
-            release();
-        }
     }
-    let renumbered = inputs.iter().map(|input| (input.segment, &input.renumbered[..]));
-    merge_columns(renumbered.clone(), &mut writer)?;
-    merge_dense(renumbered, &mut writer, &mut || checkpoint(done / total.max(1.0)))?;
-    release();
-    writer.finish(&ordinals, |attribute, rank| match (attribute, origins[rank]) {
-        (Attribute::Slot, _) => Ok(slots.get(rank).copied().unwrap_or(0)),
-        (_, origin) => inputs[origin.input as usize].segment.attribute(attribute, origin.rank),
-    })
+    let addresses = inputs.iter().map(|input| (input.segment, &input.renumbered[..]));
+    merge_columns(addresses.clone(), &mut writer, &trail)?;
+    merge_dense(addresses, &mut writer, &mut || {
+        trail.pass(0);
+        checkpoint(done / total.max(1.0))
+    })?;
+    writer.finish()
 }
 
 /// Writes the ids that stay, and returns where each comes from.
@@ -96,13 +128,18 @@ fn merge_ids(
     segments: &[(&Segment, &Deletions)],
     inputs: &mut [Input],
     writer: &mut SegmentWriter,
-) -> Result<Vec<Origin>> {
+    trail: &Trail,
+) -> Result<Origins> {
     let live =
         segments.iter().map(|(segment, deletions)| (segment.len() - deletions.len()) as usize);
     let mut origins = Vec::with_capacity(live.sum());
+    let starts =
+        |next: &mut u32, input: &Input| Some(std::mem::replace(next, *next + input.segment.len()));
+    let firsts: Vec<u32> = inputs.iter().scan(0, starts).collect();
     let mut cursors =
         segments.iter().map(|(segment, _)| segment.ids(0)).collect::<Result<Vec<_>>>()?;
     union(&mut cursors, None, |id, holders, cursors| {
+        trail.count(1);
         let mut latest = None;
         for &input in holders {
             let ((segment, deletions), rank) = (segments[input], cursors[input].ordinal());
@@ -118,42 +155,53 @@ fn merge_ids(
         {
             return Err(segment.file.damaged("two of its ids name one document"));
         }
-        origins.push(Origin { input: input as u32, rank });
+        origins.push(firsts[input] + rank);
         writer.push_id(id)
     })?;
-    Ok(origins)
+    Ok(Origins { numbers: origins, firsts })
+}
+
+/// A new rank, and the old slot of its source.
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+struct Stored {
+    slot: u64,
+    rank: u32,
 }
 
 /// Copies the sources, and returns their slots by new rank.
 fn merge_sources(
     inputs: &[Input],
-    origins: &[Origin],
+    origins: &Origins,
     writer: &mut SegmentWriter,
+    trail: &Trail,
     checkpoint: &mut dyn FnMut() -> Result<()>,
 ) -> Result<Vec<u64>> {
     let (mut by_rank, mut slots) = (Vec::new(), Vec::new());
     for Input { segment, renumbered } in
         inputs.iter().filter(|input| !input.segment.directory.sources.is_empty())
     {
-        by_rank.resize(origins.len(), 0);
+        by_rank.resize(origins.numbers.len(), 0);
+        // In the order of the ranks, the old slots are read from front to back.
         let ranks = renumbered.iter().filter(|&&rank| rank != GONE);
-        let old_slot = |&rank: &u32| {
-            Ok((segment.attribute(Attribute::Slot, origins[rank as usize].rank)?, rank))
-        };
-        let mut live = ranks.map(old_slot).collect::<Result<Vec<_>>>()?;
-        live.sort_unstable();
+        let mut live: Vec<_> = ranks.map(|&rank| Stored { slot: 0, rank }).collect();
+        live.sort_unstable_by_key(|stored| stored.rank);
+        for stored in &mut live {
+            trail.pass(1);
+            stored.slot = segment.attribute(Attribute::Slot, origins.of(stored.rank as usize).1)?;
+        }
+        live.sort_unstable_by_key(|stored| stored.slot);
         let mut reader = segment.directory.sources.reader(&segment.file);
-        for (count, block) in live.chunk_by(|a, b| a.0 >> 8 == b.0 >> 8).enumerate() {
+        for (count, block) in live.chunk_by(|a, b| a.slot >> 8 == b.slot >> 8).enumerate() {
             slots.clear();
-            slots.extend(block.iter().map(|&(slot, _)| slot));
+            slots.extend(block.iter().map(|stored| stored.slot));
             writer.copy_sources(&mut reader, &mut slots)?;
-            block.iter().zip(&slots).for_each(|(&(_, rank), &slot)| by_rank[rank as usize] = slot);
+            block.iter().zip(&slots).for_each(|(one, &slot)| by_rank[one.rank as usize] = slot);
+            trail.pass(Trail::PAGE);
             if count % 1024 == 1023 {
-                segment.file.release();
                 checkpoint()?;
             }
         }
-        segment.file.release();
     }
     Ok(by_rank)
 }
@@ -164,6 +212,7 @@ fn place_documents(
     len: usize,
     static_rank: Option<&StaticRank>,
     writer: &mut SegmentWriter,
+    trail: &Trail,
 ) -> Result<Vec<u32>> {
     let mut unplaced = Vec::new();
     for Input { segment, renumbered } in inputs {
@@ -178,6 +227,7 @@ fn place_documents(
                     key.length_byte = byte.max(key.length_byte);
                 },
             )?;
+            trail.pass(Trail::CHUNK);
         }
         static_rank.map_or(Ok(()), |rank| {
             rank.for_each_tier(segment, |address, tier| {
@@ -206,7 +256,7 @@ fn place_documents(
     Ok(ordinals)
 }
 
-fn merge_lengths(parts: &[(&Input, &FieldIndex)]) -> Result<Vec<Length>> {
+fn merge_lengths(parts: &[(&Input, &FieldIndex)], trail: &Trail) -> Result<Vec<Length>> {
     let mut merged = Vec::with_capacity(parts.iter().map(|(_, field)| field.docs as usize).sum());
     for (Input { segment, renumbered }, field) in parts {
         let layout = &segment.directory.layout;
@@ -219,8 +269,9 @@ fn merge_lengths(parts: &[(&Input, &FieldIndex)]) -> Result<Vec<Length>> {
                     merged.extend((address != GONE).then_some(Length { address, ..length }));
                 },
             )?;
+            trail.pass(Trail::CHUNK);
         }
     }
-    merged.sort_by_key(|length| length.address);
+    merged.sort_unstable_by_key(|length| length.address);
     Ok(merged)
 }

@@ -2,9 +2,9 @@
 
 use std::sync::mpsc::sync_channel;
 
-use super::{GONE, Input};
+use super::{GONE, Input, streaming};
 use crate::Result;
-use crate::segment::dictionary::union;
+use crate::segment::dictionary::{Renewal, union};
 use crate::segment::layout::Layout;
 use crate::segment::postings::{Bounds, Decoder, Stripe};
 use crate::segment::writer::TermWriter;
@@ -27,20 +27,23 @@ pub(super) fn merge_terms(
     let ranges = tokens.min(guide.terms.len().into()).max(1);
     // One walk finds the boundaries, so they ascend even in a damaged dictionary.
     let (mut starts, mut cursor) = (vec![Vec::new()], guide.terms.at(&input.segment.file, 0)?);
+    let mut renewal = Renewal::default();
     for range in 1..ranges {
+        renewal.shed(std::slice::from_ref(&cursor))?;
         let ordinal = (range * u64::from(guide.terms.len()) / ranges) as u32;
         (cursor.ordinal()..ordinal).try_for_each(|_| cursor.advance())?;
         starts.extend(cursor.key().map(<[u8]>::to_vec));
     }
     let merge_range = |range: usize| {
         let encoder = TermEncoder::new(layout, bounds);
-        merge_range(parts, &starts[range], starts.get(range + 1).map(Vec::as_slice), encoder)
+        let end = starts.get(range + 1).map(Vec::as_slice);
+        streaming(|| merge_range(parts, &starts[range], end, encoder))
     };
     let mut done = 0;
     in_order(starts.len(), threads, merge_range, |stripe| {
         out.write(&stripe)?;
         done += 1;
-        if done % 4 == 0 {
+        if done % 4 == 0 || (starts.len() > 1 && done as usize == starts.len()) {
             parts.iter().for_each(|(input, _)| input.segment.file.release());
         }
         checkpoint(f64::from(done) / starts.len() as f64)

@@ -6,25 +6,30 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use super::{Extent, MAGIC, PAGE_BYTES, TRAILER_BYTES};
-use crate::cache::{self, CachedFile, Share};
+use crate::cache::{self, CachedFile, Pages, Share};
 use crate::disk::{Claim, Contents, Disk};
 use crate::encoding::Reader;
 use crate::kernels::{PADDING, Padded, ones};
 use crate::{Error, FORMAT_VERSION, Result};
 
-/// The pages of `extent` whose bits are clear, as a word's index and a mask of it.
+/// The pages of `extent`.
 #[inline]
-fn unmarked(bits: &[AtomicU64], extent: Extent) -> impl Iterator<Item = (usize, u64)> {
+fn words_of(extent: Extent) -> impl Iterator<Item = Pages> {
     let (first, last) = extent.pages();
-    let words = (first / 64..last / 64 + 1).map(move |word| {
+    (first / 64..last / 64 + 1).map(move |word| {
         let low = if word == first / 64 { !0 << (first % 64) } else { !0 };
         let high = if word == last / 64 { !0 >> (63 - last % 64) } else { !0 };
-        (word, low & high & !bits[word].load(Acquire))
-    });
-    words.filter(|&(_, pages)| pages != 0)
+        (word, low & high)
+    })
 }
 
-fn pages_of((word, mask): (usize, u64)) -> impl Iterator<Item = usize> {
+/// Those of `pages` whose bits are clear, if there are any.
+#[inline]
+fn unmarked(bits: &[AtomicU64], (word, mask): Pages) -> Option<Pages> {
+    Some((word, mask & !bits[word].load(Acquire))).filter(|&(_, mask)| mask != 0)
+}
+
+fn pages_of((word, mask): Pages) -> impl Iterator<Item = usize> {
     ones(mask).map(move |bit| 64 * word + bit)
 }
 
@@ -69,7 +74,7 @@ impl PagedFile {
         let verified = (0..pages.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
         let readable = data_bytes - PADDING as u64;
         let cached = match &contents {
-            Contents::Mapped(_, Some(Claim(Share::Cached(cached)))) => Some(cached.clone()),
+            Contents::Mapped(_, Some(Claim(Share::Cached { file, .. }))) => Some(file.clone()),
             _ => None,
         };
         Ok(Self { path: path.to_owned(), contents, readable, root, fingerprint, verified, cached })
@@ -95,6 +100,16 @@ impl PagedFile {
     /// A checksum of the page checksums, which tells one file from another.
     pub fn fingerprint(&self) -> u32 {
         self.fingerprint
+    }
+
+    /// Whether opening it again would suit the memory budget better.
+    pub fn is_misplaced(&self) -> bool {
+        matches!(&self.contents, Contents::Mapped(_, Some(claim)) if claim.is_outdated())
+    }
+
+    /// Gives back what opening read of a cached file through its map.
+    pub fn release_if_cached(&self) {
+        self.cached.iter().for_each(|_| self.release());
     }
 
     /// Gives the mapped pages back to the system, after a long scan.
@@ -151,9 +166,9 @@ impl PagedFile {
         let view = self.unread(extent)?;
         match self.cache() {
             Some(cached) => self.load(cached, [extent].into_iter())?,
-            None => {
-                unmarked(&self.verified, extent).try_for_each(|pages| self.verify_mapped(pages))?
-            }
+            None => words_of(extent)
+                .filter_map(|pages| unmarked(&self.verified, pages))
+                .try_for_each(|pages| self.verify_mapped(pages))?,
         }
         Ok(view)
     }
@@ -196,15 +211,19 @@ impl PagedFile {
 
     /// Brings extents that lie in the file into the cache, verified.
     fn load(&self, cached: &Arc<CachedFile>, extents: impl Iterator<Item = Extent>) -> Result<()> {
-        cached.enter();
-        let mut pages: Vec<usize> = extents
-            .flat_map(|extent| unmarked(cached.ready(), extent))
-            .flat_map(pages_of)
-            .collect();
+        let mut pages = Vec::new();
+        for word in extents.flat_map(words_of) {
+            cached.hold(word);
+            if let Some(missing) = unmarked(cached.ready(), word) {
+                pages.extend(pages_of(missing));
+            }
+        }
         if !pages.is_empty() {
             pages.dedup();
             cached.load(&pages)?;
-            pages.iter().try_for_each(|&page| self.verify_page(cached.bytes(), page))?;
+            // One touch of the map would make up to 2 MiB of it resident.
+            let checksums = cached.tail(self.data_bytes())?;
+            pages.iter().try_for_each(|&page| self.verify_page(cached.bytes(), checksums, page))?;
             cached.mark_ready(&pages);
         }
         Ok(())
@@ -214,7 +233,8 @@ impl PagedFile {
     #[inline]
     pub fn want(&self, extent: Extent) {
         if let Some(cached) = self.cache().filter(|_| extent.end() <= self.readable) {
-            unmarked(cached.ready(), extent).for_each(|pages| cached.want(pages_of(pages)));
+            let missing = words_of(extent).filter_map(|pages| unmarked(cached.ready(), pages));
+            missing.for_each(|pages| cached.want(pages));
         }
     }
 
@@ -233,17 +253,23 @@ impl PagedFile {
     }
 
     #[cold]
-    fn verify_mapped(&self, (word, mask): (usize, u64)) -> Result<()> {
-        pages_of((word, mask)).try_for_each(|page| self.verify_page(&self.contents, page))?;
+    fn verify_mapped(&self, pages @ (word, mask): Pages) -> Result<()> {
+        let checksums = &self.contents[self.data_bytes()..];
+        pages_of(pages).try_for_each(|page| self.verify_page(&self.contents, checksums, page))?;
         self.verified[word].fetch_or(mask, Relaxed);
         Ok(())
     }
 
+    /// The length of the data, with its padding.
+    fn data_bytes(&self) -> usize {
+        self.readable as usize + PADDING
+    }
+
     /// Verifies one page of `bytes`, which are laid out as the file is.
-    fn verify_page(&self, bytes: &[u8], page: usize) -> Result<()> {
-        let (start, data_bytes) = (page * PAGE_BYTES, self.readable as usize + PADDING);
-        let found = crc32fast::hash(&bytes[start..data_bytes.min(start + PAGE_BYTES)]);
-        if found.to_le_bytes() != self.contents[data_bytes + 4 * page..][..4] {
+    fn verify_page(&self, bytes: &[u8], checksums: &[u8], page: usize) -> Result<()> {
+        let start = page * PAGE_BYTES;
+        let found = crc32fast::hash(&bytes[start..self.data_bytes().min(start + PAGE_BYTES)]);
+        if found.to_le_bytes() != checksums[4 * page..][..4] {
             return Err(self.damaged(format!("the page at byte {start} fails its checksum")));
         }
         Ok(())
@@ -251,11 +277,11 @@ impl PagedFile {
 
     /// Verifies every byte, whether or not it was verified before.
     pub fn verify(&self) -> Result<()> {
-        let data_bytes = self.readable as usize + PADDING;
+        let data_bytes = self.data_bytes();
         let pages = data_bytes.div_ceil(PAGE_BYTES);
         for word in 0..self.verified.len() {
             self.verify_mapped((word, !0 >> 64_usize.saturating_sub(pages - word * 64)))?;
-            if word % 256 == 255 {
+            if word % 32 == 31 {
                 self.release();
             }
         }

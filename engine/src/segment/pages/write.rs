@@ -9,6 +9,9 @@ use crate::{Error, FORMAT_VERSION, Result};
 
 /// How much is gathered for one write.
 const WRITE_BYTES: usize = 2 << 20;
+/// Linux caches a file in pieces as large as its writes, and maps a piece whole when it is touched.
+/// That suits searches, but a merge reads at three places in each of dozens of files.
+const TEMPORARY_WRITE_BYTES: usize = 128 << 10;
 
 /// Writes a paged file from front to back, to a disk or to memory.
 pub(crate) struct PageWriter {
@@ -16,6 +19,7 @@ pub(crate) struct PageWriter {
     file: Option<Box<dyn Appender>>,
     /// The data that is not yet in the file. It starts on a page boundary.
     buffer: Vec<u8>,
+    write_bytes: usize,
     written: u64,
     checksums: Vec<u8>,
 }
@@ -26,10 +30,15 @@ impl PageWriter {
         Ok(Self { file: Some(file), ..Self::in_memory(path) })
     }
 
+    /// A file that only a merge is likely to read.
+    pub fn temporary(disk: &dyn Disk, path: &Path) -> Result<Self> {
+        Ok(Self { write_bytes: TEMPORARY_WRITE_BYTES, ..Self::create(disk, path)? })
+    }
+
     /// A file that is never stored. Its `path` only names it in errors.
     pub fn in_memory(path: &Path) -> Self {
-        let path = path.to_owned();
-        Self { path, file: None, buffer: Vec::new(), written: 0, checksums: Vec::new() }
+        let (path, (buffer, checksums)) = (path.to_owned(), Default::default());
+        Self { path, file: None, buffer, write_bytes: WRITE_BYTES, written: 0, checksums }
     }
 
     /// The bytes held in memory.
@@ -44,12 +53,12 @@ impl PageWriter {
     pub fn append(&mut self, mut bytes: &[u8]) -> Result<Extent> {
         let extent = Extent::new(self.position(), bytes.len() as u64);
         while let Some(file) = &mut self.file
-            && let Some(head) = bytes.split_off(..WRITE_BYTES - self.buffer.len())
+            && let Some(head) = bytes.split_off(..self.write_bytes - self.buffer.len())
         {
             self.buffer.extend_from_slice(head);
             self.checksums.extend(page_checksums(&self.buffer));
             file.append(&self.buffer).map_err(Error::io(&self.path))?;
-            self.written += WRITE_BYTES as u64;
+            self.written += self.write_bytes as u64;
             self.buffer.clear();
         }
         self.buffer.extend_from_slice(bytes);

@@ -111,6 +111,11 @@ impl ChunkValues {
         self.sizes().iter().sum()
     }
 
+    /// Says that the codes will be read soon.
+    pub fn want(&self, file: &PagedFile) {
+        file.want(Extent::new(self.start, self.bytes()));
+    }
+
     pub fn codes<'a>(&self, file: &'a PagedFile) -> Result<ChunkCodes<'a>> {
         let body = file.padded(Extent::new(self.start, self.bytes()))?;
         let ([dense, places, _], width) = (self.sizes().map(|size| size as usize), self.width());

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Numbered, ValueColumn};
 use crate::Result;
 use crate::segment::dictionary::union;
-use crate::segment::merge::GONE;
+use crate::segment::merge::{GONE, Trail};
 use crate::segment::{Segment, SegmentWriter};
 
 /// A column, its segment, and that one's new addresses by old ordinal.
@@ -15,6 +15,7 @@ type Input<'a> = (&'a ValueColumn, &'a Segment, &'a [u32]);
 pub(in crate::segment) fn merge_columns<'a>(
     segments: impl Iterator<Item = (&'a Segment, &'a [u32])>,
     writer: &mut SegmentWriter,
+    trail: &Trail,
 ) -> Result<()> {
     let mut fields: BTreeMap<&str, Vec<Input>> = BTreeMap::new();
     for (segment, addresses) in segments {
@@ -24,13 +25,13 @@ pub(in crate::segment) fn merge_columns<'a>(
     }
     for (name, inputs) in fields {
         if inputs[0].0.holds_keywords() {
-            writer.write_keywords(name, merge_keywords(&inputs)?)?;
+            writer.write_keywords(name, merge_keywords(&inputs, trail)?)?;
             continue;
         }
         let mut values = Vec::new();
         for input @ &(column, segment, _) in &inputs {
             let numbers = column.numbers(&segment.file).ok_or_else(|| mixed(segment))?;
-            for_each_kept(input, |address, code| {
+            for_each_kept(input, trail, |address, code| {
                 numbers.get(code).map(|number| values.push(Numbered::new(number, address)))
             })?;
         }
@@ -46,9 +47,12 @@ fn mixed(segment: &Segment) -> crate::Error {
 /// Visits the new address and the old code of each value that stays.
 fn for_each_kept(
     &(column, segment, addresses): &Input,
+    trail: &Trail,
     mut visit: impl FnMut(u32, u32) -> Result<()>,
 ) -> Result<()> {
+    trail.pass(Trail::CHUNK);
     column.for_each(&segment.file, |address, code| {
+        trail.count(1);
         let chunk = segment.chunks()[address as usize >> 16];
         match addresses[chunk.first as usize..][..chunk.docs as usize]
             .get(address as usize & 0xffff)
@@ -61,7 +65,7 @@ fn for_each_kept(
 }
 
 /// The values under codes that number the keywords of all inputs, those that are gone included.
-fn merge_keywords(inputs: &[Input]) -> Result<Vec<u64>> {
+fn merge_keywords(inputs: &[Input], trail: &Trail) -> Result<Vec<u64>> {
     let cursors =
         inputs.iter().map(|(column, segment, _)| segment.terms(&column.name).at(&segment.file, 0));
     let (mut cursors, mut next) = (cursors.collect::<Result<Vec<_>>>()?, 0_u32);
@@ -69,13 +73,11 @@ fn merge_keywords(inputs: &[Input]) -> Result<Vec<u64>> {
     union(&mut cursors, None, |_, holders, _| {
         holders.iter().for_each(|&holder| new_codes[holder].push(next));
         next += 1;
-        if next % (1 << 16) == 0 {
-            inputs.iter().for_each(|(_, segment, _)| segment.file.release());
-        }
+        trail.count(1);
         Ok(())
     })?;
     for (input, new_codes) in inputs.iter().zip(new_codes) {
-        for_each_kept(input, |address, code| {
+        for_each_kept(input, trail, |address, code| {
             let code = new_codes.get(code as usize).ok_or_else(|| mixed(input.1))?;
             values.push(u64::from(address) << 32 | u64::from(*code));
             Ok(())

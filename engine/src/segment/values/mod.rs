@@ -16,6 +16,7 @@ pub(crate) use reading::Values;
 
 use super::layout::Layout;
 use super::{Dictionary, PageWriter, PagedFile, Segment, TermEntry};
+use crate::cache::Mark;
 use crate::encoding::{Put, Reader};
 use crate::{Number, Result};
 
@@ -109,13 +110,15 @@ impl ValueColumn {
         found.ok().map(|index| &self.chunks[index])
     }
 
-    /// Visits each value as an address and a code.
+    /// Visits each value as an address and a code. `visit` may keep no slice that it reads.
     pub fn for_each(
         &self,
         file: &PagedFile,
         mut visit: impl FnMut(u32, u32) -> Result<()>,
     ) -> Result<()> {
+        let mark = Mark::default();
         self.chunks.iter().try_for_each(|values| {
+            mark.shed();
             values
                 .codes(file)?
                 .iter()
@@ -137,6 +140,14 @@ impl Segment {
             .binary_search_by(|column| column.name.as_str().cmp(name))
             .ok()
             .map(|at| &columns[at])
+    }
+
+    /// Reads the values that `fields` have in the chunk of this number into the cache, together.
+    pub fn fetch_values(&self, fields: &[&str], number: usize) -> Result<()> {
+        let fields = if self.file.is_cached() { fields } else { &[] };
+        let mut all = fields.iter().filter_map(|field| self.column(field)?.chunk(number));
+        all.clone().for_each(|values| values.want(&self.file));
+        all.try_for_each(|values| values.codes(&self.file).map(drop))
     }
 
     /// Whether a column agrees with itself and, if it has keywords, with their postings.

@@ -31,6 +31,20 @@ impl ChunkValues {
         &ranges[..ranges.partition_point(|range| range.start <= self.range[1])]
     }
 
+    /// Whether every document has a code in `ranges`, as far as the smallest and the largest tell.
+    fn lies_within(&self, ranges: &[Range<u32>]) -> bool {
+        matches!(ranges, [only] if only.start <= self.range[0] && self.range[1] < only.end)
+            && self.holders == self.docs
+    }
+
+    /// Says that [`mark`](Self::mark) will be called soon.
+    pub fn want_for(&self, file: &PagedFile, ranges: &[Range<u32>]) {
+        let ranges = self.overlap(ranges);
+        if !ranges.is_empty() && !self.lies_within(ranges) {
+            self.want(file);
+        }
+    }
+
     /// Adds the documents that have a code in `ranges`, which ascend, lie apart and are not empty.
     pub fn mark(
         &self,
@@ -40,9 +54,7 @@ impl ChunkValues {
         out: &mut Bitmap,
     ) -> Result<()> {
         let (ranges, [smallest, largest]) = (self.overlap(ranges), self.range);
-        if matches!(ranges, [only] if only.start <= smallest && largest < only.end)
-            && self.holders == self.docs
-        {
+        if self.lies_within(ranges) {
             out.fill(crate::segment::Chunk { first: 0, docs: self.docs });
             return Ok(());
         }

@@ -28,10 +28,21 @@ pub(super) fn timeout(json: &Json) -> Result<Option<Duration>> {
 pub(super) struct Cost {
     threads: usize,
     postings: u64,
+    batches: u64,
     reads: u64,
     bytes: u64,
-    /// Whether each phase counts or ranks, and the times of its tasks.
-    phases: Vec<(bool, Vec<u32>)>,
+    /// With the times of their tasks.
+    phases: Vec<(Kind, Vec<u32>)>,
+}
+
+/// What a phase does.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Kind {
+    Count,
+    Rank,
+    Sort,
+    Aggregate,
 }
 
 /// What the nodes said to one another.
@@ -48,14 +59,24 @@ impl Cost {
         if !is_profiled {
             return (work(), None);
         }
-        let (result, Profile { threads, postings, reads, bytes, phases, .. }) = Profile::of(work);
-        let phases = phases.into_iter().map(|phase| (phase.workload.limit == 0, phase.task_nanos));
-        (result, Some(Self { threads, postings, reads, bytes, phases: phases.collect() }))
+        let (result, Profile { threads, postings, batches, reads, bytes, phases, .. }) =
+            Profile::of(work);
+        let phases = phases.into_iter().map(|phase| {
+            let kind = match (phase.workload.limit, phase.workload.values) {
+                (0, 0) => Kind::Count,
+                (0, _) => Kind::Aggregate,
+                (_, 0) => Kind::Rank,
+                _ => Kind::Sort,
+            };
+            (kind, phase.task_nanos)
+        });
+        (result, Some(Self { threads, postings, batches, reads, bytes, phases: phases.collect() }))
     }
 
     pub fn add(&mut self, other: Self) {
         self.threads = self.threads.max(other.threads);
         self.postings = self.postings.saturating_add(other.postings);
+        self.batches = self.batches.saturating_add(other.batches);
         self.reads = self.reads.saturating_add(other.reads);
         self.bytes = self.bytes.saturating_add(other.bytes);
         self.phases.extend(other.phases);
@@ -63,14 +84,15 @@ impl Cost {
 
     /// Adds the member `profile` to the reply of a search.
     pub fn write(&self, began: Instant, network: Option<&Network>, reply: &mut Reply) {
-        let phases = self.phases.iter().map(|(counts, task_nanos)| {
-            json!({"type": if *counts { "count" } else { "rank" }, "task_nanos": task_nanos})
-        });
+        let phases = self
+            .phases
+            .iter()
+            .map(|(kind, task_nanos)| json!({"type": kind, "task_nanos": task_nanos}));
         let mut profile = json!({
             "time_in_nanos": began.elapsed().as_nanos() as u64,
             "threads": self.threads,
             "postings": self.postings,
-            "io": {"reads": self.reads, "bytes": self.bytes},
+            "io": {"batches": self.batches, "reads": self.reads, "bytes": self.bytes},
             "phases": phases.collect::<Vec<_>>(),
         });
         if let Some(Network { rounds, bytes }) = network {
