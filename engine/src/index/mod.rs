@@ -71,6 +71,8 @@ pub struct IndexStats {
     pub segments: usize,
     /// Their size.
     pub segment_bytes: u64,
+    /// The live documents that they hold.
+    pub documents: u64,
     /// The deleted documents that they still hold.
     pub deleted: u64,
     /// About the size of the writes that are durable in the log alone.
@@ -222,6 +224,7 @@ impl Index {
             next_seq_no,
             segments: parts.len(),
             segment_bytes: parts.iter().map(|part| part.segment.file.len()).sum(),
+            documents: parts.iter().map(|part| u64::from(part.live())).sum(),
             deleted: parts.iter().map(|part| u64::from(part.deletions.len())).sum(),
             unflushed_bytes,
             background_error: self.0.agenda.lock().error().or(damage),

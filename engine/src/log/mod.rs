@@ -216,6 +216,13 @@ impl Log {
         Ok(entries)
     }
 
+    /// Like [`Self::read`], but stops at the end of the first file.
+    pub fn read_some(&self, range: Range<u64>) -> Result<Vec<Entry>> {
+        let start = range.start.max(self.purged().index + 1);
+        let next = self.files.iter().map(|file| file.previous.index + 1).find(|&at| at > start);
+        self.read(start..next.map_or(range.end, |next| next.min(range.end)))
+    }
+
     /// Durably drops the entries after `index`. Purged entries cannot be dropped.
     pub fn truncate(&mut self, index: u64) -> Result<()> {
         if index >= self.last.index {

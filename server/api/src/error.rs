@@ -52,6 +52,17 @@ impl Error {
             .in_index(name)
     }
 
+    /// An index of this name is there already.
+    pub fn index_exists(name: &str) -> Self {
+        let reason = format!("index [{name}] already exists");
+        Self::new(400, "resource_already_exists_exception", reason).in_index(name)
+    }
+
+    /// Whether the fault is with the files of one copy, so that another copy might do.
+    pub fn is_about_files(&self) -> bool {
+        matches!(&*self.kind, "corrupt_index_exception" | "i_o_exception")
+    }
+
     /// The server has too much to do, and the client should try again.
     pub fn busy(reason: impl Into<String>) -> Self {
         Self::new(429, "es_rejected_execution_exception", reason)

@@ -21,6 +21,13 @@ pub struct Reply {
     pub body: Vec<u8>,
 }
 
+/// A reply of status 200 whose body is JSON already.
+impl From<Vec<u8>> for Reply {
+    fn from(body: Vec<u8>) -> Self {
+        Self { status: 200, body }
+    }
+}
+
 impl Reply {
     pub(crate) fn new(status: u16) -> Self {
         Self { status, body: Vec::with_capacity(256) }

@@ -15,7 +15,7 @@ pub use transfer::{Download, Listing, Offer};
 
 use super::commit::MAX_BACKLOG_FLUSHES;
 use super::view::{Applied, View};
-use super::{Index, IndexOptions, Outcome, Store};
+use super::{Index, IndexOptions, IndexStats, Outcome, Store};
 use crate::disk::Disk;
 #[cfg(doc)]
 use crate::log::Log;
@@ -42,9 +42,7 @@ impl<T: Serialize + Send + Sync> Attachment for T {
 pub enum Change<'a> {
     /// Leaves them as they are.
     Nothing,
-    /// Ends the delta, so that [`Replica::show`] can stop here.
-    Seal,
-    /// Replaces the mapping with one that includes it, and ends the delta.
+    /// Replaces the mapping with one that includes it.
     Mapping(Arc<Mapping>),
     /// Performs operations.
     Operations {
@@ -101,17 +99,19 @@ impl Replica {
         &self.0
     }
 
-    /// Applies the next entry, and returns the results of its operations.
+    /// Applies the next entry. `group` is given the results of its operations, and makes what is
+    /// attached to it. An entry that `seals` ends the delta, so that [`Self::show`] can stop there.
     ///
     /// # Errors
     ///
     /// If the files fail. The replica then has to be opened again.
-    pub fn apply(
+    pub fn apply<A: Attachment + 'static>(
         &self,
         position: Position,
         change: Change,
-        group: impl FnOnce(&[Result<Outcome>]) -> Arc<dyn Attachment>,
-    ) -> Result<()> {
+        seals: bool,
+        group: impl FnOnce(Vec<Result<Outcome>>) -> Arc<A>,
+    ) -> Result<Arc<A>> {
         let store = &self.0.0;
         let _open = store.enter()?;
         if let Change::Operations { payload, .. } = change {
@@ -121,7 +121,7 @@ impl Replica {
         let mut state = store.state.lock();
         store.check_sound()?;
         let outcomes = match &change {
-            Change::Nothing | Change::Seal => Vec::new(),
+            Change::Nothing => Vec::new(),
             Change::Mapping(mapping) => {
                 // The documents so far are to be inverted with the mapping that admitted them.
                 state.freeze();
@@ -137,13 +137,22 @@ impl Replica {
                     .inspect_err(|error| _ = store.unsound.set(error.to_string()))?
             }
         };
-        (state.applied.position, state.applied.group) = (position, Some(group(&outcomes)));
-        if matches!(change, Change::Seal | Change::Mapping(_)) {
+        let group = group(outcomes);
+        (state.applied.position, state.applied.group) = (position, Some(group.clone() as _));
+        if seals {
             state.freeze();
         }
         *store.applied.write() = state.applied.clone();
         store.schedule_after_write(&state);
-        Ok(())
+        Ok(group)
+    }
+
+    /// The state of the store. Without background threads, this first does their work.
+    pub fn stats(&self) -> Result<IndexStats> {
+        if !self.0.0.options.background {
+            self.0.maintain()?;
+        }
+        Ok(self.0.stats())
     }
 
     /// The index of the last entry that searches see.

@@ -185,7 +185,8 @@ impl Download {
 
     /// Whether the log in `folder` could go on from the offer's position.
     pub fn fits_log(&self, folder: &Path) -> bool {
-        Recovered::find(&*self.disk, folder, self.manifest.applied).is_ok()
+        let position = self.manifest.applied;
+        position.index > 0 && Recovered::find(&*self.disk, folder, position).is_ok()
     }
 
     /// Makes one ordinary index in `folder` of the downloads of all the columns of an index, with

@@ -144,6 +144,11 @@ impl Search {
         })
     }
 
+    /// How long it may take: its timeout, or else a minute.
+    pub fn patience(&self) -> Duration {
+        self.timeout.unwrap_or(Duration::from_mins(1))
+    }
+
     /// Reads a request to `_count`.
     pub fn parse_count(mapping: &Mapping, params: &Params, body: &[u8]) -> Result<Self> {
         let (started, mut params, mut body) =
