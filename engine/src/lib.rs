@@ -38,6 +38,7 @@ mod manifest;
 mod mapping;
 mod nesting;
 mod number;
+mod projection;
 mod query;
 mod search;
 mod segment;
@@ -60,6 +61,7 @@ pub use index::{
 pub use kernels::InstructionSet;
 pub use mapping::{DenseVector, Field, FieldKind, Grid, Mapping, parse_duration, wildcard_matches};
 pub use number::Number;
+pub use projection::Projection;
 pub use query::{
     Blended, Bool, Bounds, DateReading, Filter, Fuzziness, Fuzzy, Knn, MatchKind, Matcher, Near,
     Operator, Pattern, Query, SearchBoxOptions,

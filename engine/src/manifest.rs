@@ -14,7 +14,7 @@ use crate::disk::{Disk, remove_if_present, write_synced};
 use crate::encoding::Reader;
 use crate::log::{NEXT_LOG, Position};
 use crate::segment::{Deletions, Segment};
-use crate::{Analyzer, Error, FORMAT_VERSION, Mapping, Result};
+use crate::{Analyzer, Error, FORMAT_VERSION, Mapping, Projection, Result};
 
 pub(crate) const MANIFEST: &str = "manifest";
 /// A manifest's name until it is complete and synced.
@@ -95,7 +95,11 @@ impl Manifest {
             ErrorKind::NotFound | ErrorKind::NotADirectory => Error::NoIndex(folder.to_owned()),
             _ => Error::io(&path)(cause),
         })?;
-        Self::decode(&path, &bytes)
+        let mut manifest = Self::decode(&path, &bytes)?;
+        for projection in manifest.mapping.projections_mut() {
+            projection.load(disk, &folder.join(projection.file_name()))?;
+        }
+        Ok(manifest)
     }
 
     pub fn decode(path: &Path, bytes: &[u8]) -> Result<Self> {
@@ -126,16 +130,18 @@ impl Manifest {
         let mut numbers = self.segments.iter().map(|entry| entry.number).chain(deletions);
         let mut seen = BTreeSet::new();
         self.next_seq_no <= MAX_START
+            && self.mapping.fits_projections()
             && self.next_file <= MAX_START
             && numbers.all(|number| number < self.next_file && seen.insert(number))
     }
 
-    /// The names of the files of segments and deletions.
+    /// The names of the files of segments, deletions and projections.
     pub fn files(&self) -> impl Iterator<Item = String> {
-        self.segments.iter().flat_map(|entry| {
+        let segments = self.segments.iter().flat_map(|entry| {
             let deletions = entry.deletions.map(|entry| deletions_name(entry.number));
             deletions.into_iter().chain([segment_name(entry.number)])
-        })
+        });
+        segments.chain(self.mapping.projections().map(Projection::file_name))
     }
 
     pub fn encode(&self) -> Vec<u8> {
@@ -148,6 +154,7 @@ impl Manifest {
     /// Makes this the folder's manifest, atomically and durably. Its files are synced.
     pub fn replace(&self, disk: &dyn Disk, folder: &Path) -> Result<()> {
         let (next, path) = (folder.join(NEXT_MANIFEST), folder.join(MANIFEST));
+        self.mapping.projections().try_for_each(|projection| projection.save(disk, folder))?;
         write_synced(disk, &next, &self.encode())?;
         // Without this sync, the rename could outlive the names of the files.
         disk.sync(folder).map_err(Error::io(folder))?;

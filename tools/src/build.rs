@@ -17,7 +17,7 @@ pub fn build(folder: impl AsRef<Path>, inputs: &[PathBuf], options: Options) -> 
     let feed = Feed::new(inputs, &options)?;
     let mut build_options = BuildOptions::default();
     build_options.threads = options.threads.max(1);
-    let builder = IndexBuilder::create(folder, feed.new_mapping(), build_options)?;
+    let builder = IndexBuilder::create(folder, feed.new_mapping()?, build_options)?;
     let work = || invert(&feed, &builder).inspect_err(|_| feed.close());
     thread::scope(|scope| {
         let others: Vec<_> = (1..options.threads).map(|_| scope.spawn(work)).collect();

@@ -12,7 +12,8 @@ pub fn convert(
     options: &Options,
     mut take: impl FnMut(&str, &str) -> Result<()>,
 ) -> Result<u64> {
-    let (feed, mut block) = (Feed::new(inputs, options)?, Block::default());
+    let (mut feed, mut block) = (Feed::new(inputs, options)?, Block::default());
+    feed.is_legible = true;
     while feed.refill(&mut block)? {
         let mut taken = Ok(());
         feed.parse(&mut block, |record| {

@@ -19,6 +19,7 @@ pub mod experiment;
 mod input;
 mod load;
 mod location;
+mod reduce;
 mod sync;
 
 pub use build::build;
@@ -27,3 +28,4 @@ pub use error::{Error, Result};
 pub use input::{DateOrder, Decimal, Format, Quotes, Reading};
 pub use load::{Observer, Options, Progress, Reject, Summary};
 pub use location::Location;
+pub use reduce::{METHODS, ReduceOptions, Reduced, reduce};

@@ -83,6 +83,13 @@ pub enum Progress {
     },
     /// This share of the final merge is done.
     Merging(f64),
+    /// A reduction is under way.
+    Reducing {
+        /// What it is doing.
+        stage: &'static str,
+        /// The share of that which is done.
+        done: f64,
+    },
 }
 
 /// A record that was left out.

@@ -133,8 +133,12 @@ impl Oracle {
         let total: f64 = leaves.iter().map(|leaf| f64::from(leaf.weight)).sum();
         let unit = 2_f64.powi(total.max(1e-18).log2().floor() as i32 + 1 - 48);
         let sums = self.sum(query, unit, &mut leaves.into_iter());
+        let has_gains = query.gains_static_rank();
         let matches = self.ids.iter().zip(sums).zip(&self.gains).filter_map(|((id, sum), gain)| {
-            Some((id.as_deref()?, (sum? as f64 * unit) as f32 + gain))
+            Some((
+                id.as_deref()?,
+                (sum? as f64 * unit) as f32 + if has_gains { *gain } else { 0.0 },
+            ))
         });
         let (mut hits, order) =
             (matches.collect::<Vec<_>>(), |a: &(&str, f32), b: &(&str, f32)| {

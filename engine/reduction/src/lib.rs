@@ -128,11 +128,19 @@ pub fn reduce(
     })
 }
 
+/// Gives `values` the length 1, as [`Metric::Cosine`] needs. They must not all be zero.
+pub fn normalise(values: &mut [f32]) {
+    let inverse = table::dot(values, values).sqrt().recip();
+    values.iter_mut().for_each(|value| *value = (f64::from(*value) * inverse) as f32);
+}
+
 fn check(matrix: &Matrix, method: Method, dims: usize) -> Result<()> {
     /// Sums of squares are taken in `f32`.
     const ENERGIES: std::ops::Range<f64> = 1e-24..1e36;
     let (rows, width) = (matrix.len(), matrix.width());
-    let problem = if dims == 0 || dims >= width {
+    let problem = if rows == 0 {
+        "no document has a value to reduce".to_owned()
+    } else if dims == 0 || dims >= width {
         format!("{width} dimensions cannot be reduced to {dims}")
     } else if dims > rows {
         format!("{dims} dimensions need as many documents with a value, and there are {rows}")

@@ -6,7 +6,7 @@
 
 use crate::block::Block;
 use crate::table::{Table, add_scaled, dot};
-use crate::{Matrix, Result, Watch, report};
+use crate::{Matrix, Result, Watch, normalise, report};
 
 /// The values of the documents that a pass keeps.
 const POOL_VALUES: usize = 1 << 22;
@@ -43,7 +43,7 @@ pub(crate) fn pivots_by_pools(
             if energy <= NOISE * pool.rows.energies[best] {
                 break 'passes;
             }
-            pivot.values.iter_mut().for_each(|value| *value /= energy.sqrt() as f32);
+            normalise(&mut pivot.values);
             for (distance, along) in pool.distances.iter_mut().zip(pool.rows.times(&pivot).values) {
                 *distance -= f64::from(along).powi(2);
             }

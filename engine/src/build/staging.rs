@@ -8,7 +8,7 @@ use super::SEGMENT_NUMBER;
 use crate::disk::{Disk, Lock, sync_with_parents};
 use crate::log::log_name;
 use crate::manifest::{MANIFEST, segment_name};
-use crate::{Error, Result};
+use crate::{Error, Result, projection};
 
 const SUFFIX: &str = ".building";
 
@@ -74,7 +74,9 @@ impl Staging {
 
 /// Whether a build moves a file of this name into place before the manifest.
 fn is_built(name: &str) -> bool {
-    name == segment_name(SEGMENT_NUMBER) || name == log_name(1)
+    name == segment_name(SEGMENT_NUMBER)
+        || name == log_name(1)
+        || name.ends_with(projection::SUFFIX)
 }
 
 /// Whether a folder holds nothing, or only what a killed build had moved there so far.

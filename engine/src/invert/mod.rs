@@ -106,12 +106,15 @@ impl Inverter {
             self.static_rank = mapping.static_rank().cloned();
         }
         self.ids.push(id.as_bytes());
-        let mut weights = Vec::new();
+        let (mut weights, mut known) = (Vec::new(), BTreeMap::new());
         // A template may since have declared a field where this has an object without values.
         _ = mapping.index(document, |name, indexed| match indexed {
             Indexed::Words(field, text) => {
                 field.analyzer.analyze(text, &mut self.tokens);
                 self.add_tokens(doc, name, field);
+                if let Some(projection) = field.projection() {
+                    projection.look_up(&self.tokens, known.entry(name).or_default());
+                }
                 if self.tokens.is_empty() && field.kind == FieldKind::Text {
                     self.add_number(&Mapping::side_column(name), Numbered::new(0_i64.into(), doc));
                 }
@@ -119,6 +122,7 @@ impl Inverter {
             Indexed::Number(number) => self.add_number(name, Numbered::new(number, doc)),
             Indexed::Weight(term, weight) => weights.push((name, term, weight)),
             Indexed::Vector(found) => {
+                let Some(found) = mapping.reduced(name, found) else { return };
                 gaps.push((name, found.span.clone()));
                 self.field_bytes += self.vectors.entry(name.into()).or_default().add(doc, found);
                 // The column of numbers is what `exists` reads.
@@ -126,6 +130,11 @@ impl Inverter {
             }
             Indexed::Unmapped(_) | Indexed::Dims(_) => {}
         });
+        for (name, mut rows) in known {
+            if let Some(found) = mapping.vector_of_words(name, &mut rows) {
+                self.field_bytes += self.vectors.entry(name.into()).or_default().add(doc, found);
+            }
+        }
         if !weights.is_empty() {
             self.add_weights(mapping, doc, weights);
         }

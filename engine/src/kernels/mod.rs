@@ -13,6 +13,7 @@ mod frequency;
 mod frequent;
 mod phrase;
 mod probe;
+mod project;
 mod range;
 mod score;
 mod select;

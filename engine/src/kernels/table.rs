@@ -125,6 +125,7 @@ kernels! {
     count::count_bitmaps(first: &DocSet, all: &[DocSet], none: &[DocSet]) -> u32;
     count::count_common(lead: &DocSet, other: &DocSet) -> u32;
     count::unite(bitmaps: &[DocSet], cells: u16, out: &mut Bitmap) -> ();
+    project::add_rows(matrix: &[u8], weights: &[(u32, f32)], sums: &mut [f32]) -> ();
     range::mark_range(values: &Packed, low: u32, high: u32, out: &mut [u8]) -> ();
     range::gather_codes(values: &Packed, places: &[u16], range: [u32; 2], absent: u32, out: &mut Vec<u32>) -> ();
     select::cut(scores: &mut Vec<u32>, docs: &mut Vec<u32>, wanted: usize, floor: u32) -> u32;

@@ -11,7 +11,7 @@ use super::parse::{flag, invalid, object, option, plain_text, unsupported, wrong
 use super::{FieldKind, Indexed, Mapping, Origin, refuse};
 use crate::document::Kind;
 use crate::segment::write_vector;
-use crate::{Document, Result, Similarity};
+use crate::{Document, Projection, Result, Similarity};
 
 /// The options of a `dense_vector` field.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,9 @@ pub struct DenseVector {
     pub similarity: Similarity,
     /// The recall of a search that names none. Without it, such a search is exact.
     pub recall: Option<f32>,
+    /// What makes or shortens its vectors, if it is reduced.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub projection: Option<Projection>,
 }
 
 /// A document's vector, and where it stands in the source.
@@ -99,13 +102,17 @@ impl DenseVector {
     pub(super) fn updated(&self, new: &Self) -> Option<Self> {
         let dims = self.dims.or(new.dims);
         (self.similarity == new.similarity && new.dims.is_none_or(|new| Some(new) == dims))
-            .then(|| Self { dims, ..new.clone() })
+            .then(|| Self { dims, projection: self.projection.clone(), ..new.clone() })
     }
 
     /// Why a document's or a query's vector does not fit, if it does not.
     pub(crate) fn objection(&self, vector: &[f32]) -> Option<String> {
         match (self.dims, vector.len()) {
+            _ if self.projection_for(vector).is_some() => self.similarity.objection(vector),
             (Some(dims), len) if len != dims => {
+                let rows = self.projection.as_ref().filter(|own| !own.takes_words());
+                let dims = rows
+                    .map_or(dims.to_string(), |own| format!("{}, or {dims} reduced", own.rows()));
                 Some(format!("it has {len} dimensions, and the field has {dims}"))
             }
             (_, 1..=Self::MAX_DIMS) => self.similarity.objection(vector),
@@ -167,7 +174,7 @@ impl Mapping {
         let mut vectors = Vec::new();
         _ = self.index(document, |name, indexed| {
             if let Indexed::Vector(found) = indexed {
-                vectors.push((name, found));
+                vectors.extend(self.reduced(name, found).map(|found| (name, found)));
             }
         });
         vectors

@@ -72,7 +72,10 @@ impl Mapping {
                 continue;
             }
             match self.index_value(path, kind, text, &mut visit) {
-                Ok(Some(Mapped { field: Field { dense: Some(dense), .. }, .. })) => {
+                Ok(Some(Mapped {
+                    field: Field { dense: Some(dense), kind: FieldKind::DenseVector, .. },
+                    ..
+                })) => {
                     let inner = dense.index(document, entry, &mut seen, &mut visit);
                     outcome = outcome.and(inner.map(|inner| done = entry + 1 + inner));
                 }
@@ -95,7 +98,9 @@ impl Mapping {
         visit: &mut impl FnMut(&'a str, Indexed<'a>),
     ) -> Result<()> {
         match self.index_value(target, kind, text, visit)? {
-            Some(taker) if taker.field.dense.is_some() => refuse(target, "cannot be copied to"),
+            Some(taker) if taker.field.kind == FieldKind::DenseVector => {
+                refuse(target, "cannot be copied to")
+            }
             _ => Ok(()),
         }
     }

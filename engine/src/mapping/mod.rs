@@ -11,6 +11,7 @@ mod kind;
 mod merge;
 mod options;
 mod parse;
+mod reduced;
 mod render;
 mod settings;
 mod sparse;
@@ -72,7 +73,7 @@ pub struct Field {
     pub k1: f32,
     /// BM25's weight of length.
     pub b: f32,
-    /// The options of a `dense_vector` field.
+    /// The options of a `dense_vector` field, or of the vectors of a reduced text field.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub dense: Option<Box<DenseVector>>,
 }

@@ -71,7 +71,12 @@ impl Mapping {
             return definition;
         }
         mapped.options.write(&mut definition);
-        field.dense.iter().for_each(|dense| dense.write(&mut definition));
+        field
+            .dense
+            .iter()
+            .filter(|_| field.kind.is_vector())
+            .for_each(|dense| dense.write(&mut definition));
+        field.projection().into_iter().for_each(|own| super::reduced::write(own, &mut definition));
         if field.analyzer != default.analyzer || field.search_analyzer != default.search_analyzer {
             definition["analyzer"] = json!(field.analyzer);
             if field.search_analyzer != field.analyzer {

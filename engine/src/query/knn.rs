@@ -3,16 +3,18 @@
 use serde::{Deserialize, Serialize};
 
 use super::Query;
-use crate::{DenseVector, Error, Mapping, Result};
+use crate::{DenseVector, Error, FieldKind, Mapping, Result};
 
 /// The `k` documents whose vectors are nearest to one. Ties go to the smaller id.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Knn {
-    /// The name of a `dense_vector` field.
+    /// The name of a `dense_vector` field, or of a reduced text field.
     pub field: String,
     /// The vector.
     pub vector: Vec<f32>,
+    /// For a reduced text field, the words that stand in for the vector.
+    pub text: Option<String>,
     /// How many documents to find.
     pub k: usize,
     /// Only the matches of this are candidates.
@@ -30,7 +32,20 @@ impl Knn {
 
     /// The `k` nearest among all documents.
     pub fn new(field: impl Into<String>, vector: Vec<f32>, k: usize) -> Self {
-        Self { field: field.into(), vector, k, filter: None, similarity: None, recall: None }
+        Self {
+            field: field.into(),
+            vector,
+            text: None,
+            k,
+            filter: None,
+            similarity: None,
+            recall: None,
+        }
+    }
+
+    /// The `k` nearest to some words, in a reduced text field.
+    pub fn of_text(field: impl Into<String>, text: impl Into<String>, k: usize) -> Self {
+        Self { text: Some(text.into()), ..Self::new(field, Vec::new(), k) }
     }
 
     /// The options of the field, or `None` if it is not mapped, so that nothing is found.
@@ -49,6 +64,12 @@ impl Knn {
                 "[recall] has to be above 0 and at most 1".to_owned()
             }
             _ if self.similarity.is_some_and(f32::is_nan) => "[similarity] is NaN".to_owned(),
+            (Some(field), _) if self.text.is_some() => match (field.kind, dense) {
+                (FieldKind::Text, Some(_)) => return Ok(dense),
+                _ => format!(
+                    "[query_text] needs a text field that `idxtool reduce` has reduced, and [{name}] is none"
+                ),
+            },
             (Some(field), _) if dense.is_none() => {
                 format!("[knn] needs a dense_vector field, and [{name}] is {}", field.kind.name())
             }

@@ -139,6 +139,18 @@ impl Query {
         Self::any_of(terms.map(|(term, weight)| Self::term(field, term).boosted(weight)).collect())
     }
 
+    /// Whether a static rank is added to its scores. It is not to those that vectors or a caller give.
+    pub fn gains_static_rank(&self) -> bool {
+        match self {
+            Self::Knn(_) | Self::Given(_) => false,
+            Self::Boost { query, .. } => query.gains_static_rank(),
+            Self::Bool(Bool { must, should, .. }) if must.len() + should.len() > 0 => {
+                must.iter().chain(should).any(Self::gains_static_rank)
+            }
+            _ => true,
+        }
+    }
+
     /// This query with its scores multiplied by `boost`.
     #[must_use]
     pub fn boosted(self, boost: f32) -> Self {

@@ -45,7 +45,7 @@ impl Snapshot {
             let query = self.expand(query, &mut scratch.sets)?;
             self.explain_clause(&query, 1.0, &addresses, scratch)
         })?;
-        for (&doc, explanation) in docs.iter().zip(&mut all) {
+        for (&doc, explanation) in docs.iter().zip(&mut all).filter(|_| query.gains_static_rank()) {
             let gain = self.gain(doc)?;
             if let Some(own) = explanation.take_if(|_| gain > 0.0) {
                 let (sum, gain) = (own.value + gain, Explanation::new(gain, "static rank", []));

@@ -24,6 +24,8 @@ pub(super) struct Plan<'a> {
     pub scale: f32,
     /// The number of terms, which bounds what the fractions of a score can add up to.
     pub terms: u32,
+    /// Whether a static rank is added to the scores.
+    pub gains: bool,
 }
 
 impl<'a> Plan<'a> {
@@ -56,7 +58,8 @@ impl<'a> Plan<'a> {
         if let Some(root) = root.as_mut().filter(|_| !filters.is_empty()) {
             root.probe_ranges(snapshot.len());
         }
-        Ok(root.map(|root| Self { snapshot, lists, root, scale, terms: terms as u32 }))
+        let gains = snapshot.mapping().static_rank().is_some() && query.gains_static_rank();
+        Ok(root.map(|root| Self { snapshot, lists, root, scale, terms: terms as u32, gains }))
     }
 
     /// A term whose documents all match the query, and from which many of its best `limit` come:

@@ -32,7 +32,7 @@ impl Plan<'_> {
             group.optional.iter().all(|node| node.weight() == 0.0).then(|| parts.sum())?
         }
         let unit = (f64::from(self.scale) * f64::from(1 << FRACTION_BITS)).recip();
-        let sum = sum(&self.root, unit).filter(|_| self.snapshot.mapping().static_rank().is_none());
+        let sum = sum(&self.root, unit).filter(|_| !self.gains);
         sum.map(|sum| ((sum * unit) as f32).abs())
     }
 }
@@ -144,7 +144,9 @@ impl Evaluator<'_, '_> {
             }
             kernels.round(&mut candidates, f64::from(plan.scale).recip());
             let whole = candidates.whole.first_mut(piece.len());
-            plan.snapshot.add_gains(chunk, candidates.batch.entries(), whole)?;
+            if plan.gains {
+                plan.snapshot.add_gains(chunk, candidates.batch.entries(), whole)?;
+            }
             scores.extend(whole.iter().map(|&bits| f32::from_bits(bits)));
         }
         self.scratch.candidates.give(candidates);

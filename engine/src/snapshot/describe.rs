@@ -125,7 +125,7 @@ impl Snapshot {
         let fields = self.mapping.fields().filter_map(|(name, _)| {
             let view = self.field(name)?;
             let terms = view.terms.iter().map(|(_, terms)| u64::from(terms.len())).sum();
-            Some(self.commonest(view).map(|commonest| FieldDescription {
+            Some(self.commonest(view, COMMONEST_TERMS).map(|commonest| FieldDescription {
                 name: name.to_owned(),
                 documents: view.docs,
                 tokens: view.tokens,
@@ -141,13 +141,22 @@ impl Snapshot {
         })
     }
 
-    fn commonest(&self, view: &FieldView) -> Result<Vec<CommonTerm>> {
+    /// The `limit` terms of a field that the most live documents hold. Ties go to the smaller term.
+    pub fn commonest_terms(&self, field: &str, limit: usize) -> Result<Vec<CommonTerm>> {
+        self.field(field).map_or(Ok(Vec::new()), |view| self.commonest(view, limit))
+    }
+
+    fn commonest(&self, view: &FieldView, limit: usize) -> Result<Vec<CommonTerm>> {
         let cursors =
             view.terms.iter().map(|(part, terms)| terms.at(&self.parts[*part].segment.file, 0));
         let mut cursors = cursors.collect::<Result<Vec<_>>>()?;
         let (mut best, mut sets) = (Vec::<CommonTerm>::new(), SetAlgebra::default());
+        let (mut least, cut) = (0, |best: &mut Vec<CommonTerm>| {
+            best.sort_by_key(|term| !term.documents);
+            best.truncate(limit);
+            best.last().map_or(u64::MAX, |last| last.documents)
+        });
         union(&mut cursors, None, |term, holders, cursors| {
-            let least = best.get(COMMONEST_TERMS - 1).map_or(0, |last| last.documents);
             let mut documents: u64 =
                 holders.iter().map(|&at| u64::from(cursors[at].value().docs)).sum();
             for &at in holders {
@@ -162,15 +171,14 @@ impl Snapshot {
                 }
             }
             if documents > least {
-                let place = best.partition_point(|other| other.documents >= documents);
-                best.insert(
-                    place,
-                    CommonTerm { term: String::from_utf8_lossy(term).into(), documents },
-                );
-                best.truncate(COMMONEST_TERMS);
+                best.push(CommonTerm { term: String::from_utf8_lossy(term).into(), documents });
+                if best.len() / 2 >= limit {
+                    least = cut(&mut best);
+                }
             }
             Ok(())
         })?;
+        cut(&mut best);
         Ok(best)
     }
 

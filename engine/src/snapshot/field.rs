@@ -99,7 +99,7 @@ impl FieldView {
             let largest = largest.map(|code| numbers.get(code)).transpose()?;
             highest = highest.max(largest.and_then(|exponent| exponent.as_i64()));
         }
-        self.ceiling.get_or_init(|| weight::ceiling(highest.unwrap_or(0)));
+        self.ceiling.get_or_init(|| weight::ceiling(highest.unwrap_or(i64::MIN)));
         Ok(())
     }
 }

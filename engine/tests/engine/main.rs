@@ -12,6 +12,7 @@ mod execution;
 mod log;
 mod memory;
 mod model;
+mod reduced;
 mod sparse;
 mod spec;
 mod values;

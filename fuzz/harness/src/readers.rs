@@ -6,7 +6,7 @@ use idxtool::experiment::{TopicField, evaluate, read_topics};
 use idxtool::{Format, Observer, Options, Reading, Reject};
 use serde_json::Value;
 
-const FORMATS: [Format; 8] = [
+const FORMATS: [Format; 10] = [
     Format::Jsonl,
     Format::Json,
     Format::Csv,
@@ -15,6 +15,8 @@ const FORMATS: [Format; 8] = [
     Format::Markdown,
     Format::Text,
     Format::Trec,
+    Format::Npy,
+    Format::Fvecs,
 ];
 
 struct Silent;
@@ -74,6 +76,9 @@ fn spliced_files_are_read_or_refused() {
     let mut seeds: Vec<_> =
         seeds.unwrap().map(|file| std::fs::read(file.unwrap().path()).unwrap()).collect();
     seeds.sort();
+    let row = [&[2, 0, 0, 0][..], &[1; 8]].concat();
+    let header = b"\x93NUMPY\x01\x00\x35\x00{'descr':'<f2','fortran_order':True,'shape':(3, 2),}\n";
+    seeds.extend([row.repeat(3), [&header[..], &[9; 12]].concat()]);
     let (all, mut rng) = (seeds.concat(), fastrand::Rng::with_seed(1));
     for seed in seeds {
         assert!(run(&seed) >= 3);

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand};
 use encoding_rs::Encoding;
 
+use super::reduce;
 use crate::Reading;
-use crate::experiment::{Measure, TopicField};
+use crate::experiment::{Measure, Ranking, TopicField};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -48,7 +49,8 @@ Examples:
 const RUN_EXAMPLES: &str = "\
 Examples:
   idxtool run scifact queries.jsonl --field text > run.txt
-  idxtool run robust topics.301-450 --k1 0.9 --b 0.4 > run.txt";
+  idxtool run robust topics.301-450 --k1 0.9 --b 0.4 > run.txt
+  idxtool run images queries.npy -k 10 > run.txt";
 
 const EVAL_EXAMPLES: &str = "\
 Examples:
@@ -96,6 +98,9 @@ pub(super) enum Command {
     /// Print the documents that build would make of the inputs, as JSON Lines
     #[command(after_help = "Example:\n  idxtool convert export.csv | head -3")]
     Convert(Inputs),
+    /// Make a copy of an index in which a field has fewer dimensions
+    #[command(after_help = reduce::EXAMPLES)]
+    Reduce(reduce::Reduce),
     /// Search for each topic of a test collection, and print a TREC run
     #[command(after_help = RUN_EXAMPLES)]
     Run(Run),
@@ -133,7 +138,7 @@ pub(super) struct Add {
 
 #[derive(Args)]
 pub(super) struct Inputs {
-    /// Files (JSON, CSV, TSV, HTML, Markdown, text, TREC), folders, or - for standard input
+    /// Files (JSON, CSV, TSV, HTML, Markdown, text, TREC, .npy, .fvecs), folders, or - for standard input
     #[arg(value_name = "INPUT", required = true)]
     pub inputs: Vec<PathBuf>,
     /// The field that holds each document's id [default: _id, id, a page's path, or generated]
@@ -190,11 +195,17 @@ pub(super) struct Inspect {
 pub(super) struct Run {
     #[command(flatten)]
     pub target: Target,
-    /// BEIR's queries.jsonl or its folder, lines of ID<TAB>TEXT, TREC topics, or -
+    /// BEIR's queries.jsonl or its folder, lines of ID<TAB>TEXT, TREC topics, .npy, .fvecs, or -
     pub topics: PathBuf,
     /// The fields to search, whose scores add up [default: all text fields]
     #[arg(long, value_name = "F", value_delimiter = ',')]
     pub field: Vec<String>,
+    /// How documents are ranked [default: knn for topics that are only vectors, else bm25]
+    #[arg(long, value_name = "BY")]
+    pub rank: Option<Ranking>,
+    /// The recall of an approximate knn [default: the mapping's, or exact]
+    #[arg(long, value_name = "SHARE")]
+    pub recall: Option<f32>,
     /// How many documents to list for each topic
     #[arg(short, value_name = "N", default_value_t = 1000)]
     pub k: u32,

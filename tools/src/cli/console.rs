@@ -17,6 +17,7 @@ const SHOWN_REJECTS: u64 = 20;
 const FILE_BAR: &str = "reading {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left";
 const STREAM_BAR: &str = "reading {spinner} {decimal_bytes}, {decimal_bytes_per_sec}";
 const MERGE_BAR: &str = "merging {wide_bar} {percent}%";
+const STAGE_BAR: &str = "{msg:11} {wide_bar} {percent}%";
 
 /// Shows a load on standard error, and notices signals.
 pub(super) struct Console {
@@ -74,6 +75,12 @@ impl Observer for Console {
             Progress::Reading { bytes, total_bytes: Some(total) } => (FILE_BAR, bytes, total),
             Progress::Reading { bytes, total_bytes: None } => (STREAM_BAR, bytes, u64::MAX),
             Progress::Merging(done) => (MERGE_BAR, (done * 1000.0) as u64, 1000),
+            Progress::Reducing { stage, done } => {
+                if self.bar.message() != stage {
+                    self.bar.set_message(stage);
+                }
+                (STAGE_BAR, (done * 1000.0) as u64, 1000)
+            }
         };
         if std::mem::replace(&mut *self.template.lock(), template) != template {
             self.bar.set_style(ProgressStyle::with_template(template).expect("a valid template"));

@@ -14,6 +14,8 @@ pub(super) fn run(arguments: &Run, output: &mut Output) -> Result<()> {
         experiment::read_topics(&arguments.topics, &arguments.topic_field, arguments.encoding)?;
     let options = RunOptions {
         fields: arguments.field.clone(),
+        ranking: arguments.rank,
+        recall: arguments.recall,
         limit: arguments.k as usize,
         k1: arguments.k1,
         b: arguments.b,

@@ -6,6 +6,7 @@ mod console;
 mod experiment;
 mod inspect;
 mod output;
+mod reduce;
 mod search;
 
 use std::io::{ErrorKind, Write};
@@ -42,6 +43,7 @@ fn run(command: Command, output: &mut Output) -> Result<ExitCode> {
             Ok(lines.try_for_each(|line| output.json(line))?)
         })?,
         Command::Convert(arguments) => return change::convert(&arguments, output),
+        Command::Reduce(arguments) => reduce::run(&arguments, output)?,
         Command::Run(arguments) => experiment::run(&arguments, output)?,
         Command::Eval(arguments) => experiment::eval(&arguments, output)?,
         Command::Completions { shell } => {

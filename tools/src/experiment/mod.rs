@@ -2,11 +2,13 @@
 
 mod judgments;
 mod measure;
+mod ranking;
 mod run;
 mod topics;
 
 pub use judgments::{Evaluation, evaluate};
 pub use measure::Measure;
+pub use ranking::Ranking;
 pub use run::{RunOptions, run};
 pub use topics::{Topic, TopicField, read_topics};
 

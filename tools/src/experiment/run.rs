@@ -5,20 +5,27 @@ use std::io::Write;
 use std::sync::mpsc::sync_channel;
 use std::thread;
 
-use nostos_api::Object;
-use nostos_engine::{Bool, FieldKind, Mapping, Operator, Query, SearchOptions, Snapshot};
-use serde_json::json;
-
-use super::{Topic, one_word};
+use super::ranking::Ranker;
+use super::{Ranking, Topic, one_word};
+use crate::location::Reader;
 use crate::{Error, Location, Result};
 
-/// How many topics a thread may be ahead of the output.
-const WAITING_TOPICS: usize = 64;
+/// How many batches a thread may be ahead of the output.
+const WAITING_BATCHES: usize = 8;
+/// The vectors of a batch share a pass over the index. This is also the most that a daemon takes.
+const BATCH_TOPICS: usize = 1000;
+const BATCH_HITS: usize = 200_000;
+/// Topics with words share nothing but a request.
+const BATCH_OF_WORDS: usize = 8;
 
 /// How a run is made.
 pub struct RunOptions {
     /// The fields whose scores add up. If there is none, all text fields.
     pub fields: Vec<String>,
+    /// What ranks the documents. By default `knn` if some topic has no words, and else BM25.
+    pub ranking: Option<Ranking>,
+    /// The recall of `knn`, in place of the mapping's.
+    pub recall: Option<f32>,
     /// How many documents each topic gets.
     pub limit: usize,
     /// BM25's `k1`, in place of the mapping's.
@@ -38,30 +45,40 @@ pub fn run(
     options: &RunOptions,
     output: &mut impl Write,
 ) -> Result<()> {
-    let snapshot =
-        location.snapshot()?.map(|index| index.with_bm25(options.k1, options.b)).transpose()?;
-    if snapshot.is_none() && options.k1.or(options.b).is_some() {
-        return Err(Error::Argument("--k1 and --b need the index's folder, not its URL".into()));
-    }
-    let fields = fields(&location.mapping()?, &options.fields)?;
-    let lines = |topic: &Topic| {
-        let hits = match &snapshot {
-            Some(snapshot) => search(snapshot, &fields, &topic.text, options.limit),
-            None => ask(location, &fields, &topic.text, options.limit),
+    let reader = match location.reader()? {
+        Reader::Folder(index) => Reader::Folder(Box::new(index.with_bm25(options.k1, options.b)?)),
+        Reader::Url(_) if options.k1.or(options.b).is_some() => {
+            return Err(Error::Argument(
+                "--k1 and --b need the index's folder, not its URL".into(),
+            ));
+        }
+        daemon => daemon,
+    };
+    let ranker = Ranker::new(&location.mapping()?, topics, options)?;
+    let lines = |batch: &[Topic]| {
+        let found = match &reader {
+            Reader::Folder(index) => ranker.search(index, batch)?,
+            Reader::Url(daemon) => ranker.ask(daemon, batch)?,
         };
-        let hits = hits.map_err(|error| Error::Argument(format!("topic {}: {error}", topic.id)))?;
         let (mut lines, tag) = (String::new(), one_word(&options.tag));
-        for (rank, (id, score)) in (1..).zip(hits) {
-            writeln!(lines, "{} Q0 {} {rank} {score} {tag}", topic.id, one_word(&id))
-                .expect("a string takes any text");
+        for (topic, hits) in batch.iter().zip(found) {
+            for (rank, (id, score)) in (1..).zip(hits) {
+                writeln!(lines, "{} Q0 {} {rank} {score} {tag}", topic.id, one_word(&id))
+                    .expect("a string takes any text");
+            }
         }
         Ok::<_, Error>(lines)
     };
     let threads = options.threads.clamp(1, topics.len().max(1));
+    let most = match ranker.ranking {
+        Ranking::Knn => BATCH_TOPICS.min(BATCH_HITS / options.limit),
+        Ranking::Bm25 | Ranking::Rrf => BATCH_OF_WORDS,
+    };
+    let batches = topics.chunks(topics.len().div_ceil(threads).clamp(1, most));
     thread::scope(|scope| {
         let start = |first| {
-            let (sender, receiver) = sync_channel(WAITING_TOPICS);
-            let mut share = topics.iter().skip(first).step_by(threads).map(&lines);
+            let (sender, receiver) = sync_channel(WAITING_BATCHES);
+            let mut share = batches.clone().skip(first).step_by(threads).map(&lines);
             scope.spawn(move || share.try_for_each(|lines| sender.send(lines).ok()));
             receiver
         };
@@ -69,51 +86,4 @@ pub fn run(
         let mut in_order = receivers.iter().cycle().map_while(|receiver| receiver.recv().ok());
         in_order.try_for_each(|lines| Ok(output.write_all(lines?.as_bytes())?))
     })
-}
-
-fn fields(mapping: &Mapping, named: &[String]) -> Result<Vec<String>> {
-    let texts = mapping.fields().filter(|(_, field)| field.kind == FieldKind::Text);
-    let texts: Vec<_> = texts.map(|(name, _)| name.to_owned()).collect();
-    match named.iter().find(|name| mapping.field(name).is_none()) {
-        Some(name) => Err(Error::Argument(format!(
-            "the index has no field {name:?}; its text fields are {:.400}",
-            texts.join(", ")
-        ))),
-        None if !named.is_empty() => Ok(named.to_vec()),
-        None if texts.is_empty() => Err(Error::Argument("the index has no text field".into())),
-        None => Ok(texts),
-    }
-}
-
-fn search(
-    index: &Snapshot,
-    fields: &[String],
-    text: &str,
-    limit: usize,
-) -> Result<Vec<(String, f32)>> {
-    let matching =
-        |field: &String| Query::matching(index.mapping(), field, text, Operator::Or, |_| 1);
-    let should = fields.iter().map(matching).collect();
-    let options = SearchOptions::top(limit.min(index.len() as usize));
-    let answer = index.search(&Bool { should, ..Bool::default() }.into(), &options)?;
-    answer.hits.iter().map(|hit| Ok((index.id(hit.doc)?, hit.score))).collect()
-}
-
-/// The same search, by a daemon.
-fn ask(
-    location: &Location,
-    fields: &[String],
-    text: &str,
-    limit: usize,
-) -> Result<Vec<(String, f32)>> {
-    let should = fields.iter().map(|field| json!({"match": {field: text}}));
-    let query = json!({"bool": {"should": should.collect::<Vec<_>>()}});
-    let body = json!({"query": query, "size": limit, "_source": false, "track_total_hits": false});
-    let reply = location.search(&body.to_string())?;
-    let hits = Object::body(&reply)?.require("hits")?.object()?.require("hits")?.items()?;
-    let hits = hits.iter().map(|hit| {
-        let mut hit = hit.object()?;
-        Ok((hit.require("_id")?.text()?.into_owned(), hit.require("_score")?.float()?))
-    });
-    hits.collect()
 }

@@ -1,4 +1,4 @@
-//! Reads topics: BEIR's JSON Lines, lines of an id and a text, or TREC's `<top>` elements.
+//! Reads topics: BEIR's JSON Lines, lines of an id and a text, TREC's `<top>` elements, or vectors.
 
 use std::collections::HashSet;
 use std::io::{self, Read};
@@ -9,19 +9,28 @@ use encoding_rs::Encoding;
 use nostos_api::Object;
 
 use super::bad_line;
-use crate::input::{find_tag, open_text};
+use crate::input::{Opened, find_tag, open_vectors_or_text};
 use crate::{Error, Result};
 
 const ID_NAMES: [&str; 5] = ["_id", "id", "qid", "query_id", "query-id"];
 const TEXT_NAMES: [&str; 4] = ["text", "query", "title", "question"];
+const VECTOR_NAMES: [&str; 3] = ["vector", "query_vector", "embedding"];
 
 /// What to search for.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Topic {
     /// Its name in runs and judgments.
     pub id: String,
     /// Plain words, none of which is syntax.
-    pub text: String,
+    pub text: Option<String>,
+    /// What `knn` searches for, in place of the words.
+    pub vector: Option<Vec<f32>>,
+}
+
+impl Topic {
+    fn of_text(id: String, text: String) -> Self {
+        Self { id, text: Some(text), vector: None }
+    }
 }
 
 /// A part of a TREC topic.
@@ -44,7 +53,17 @@ pub fn read_topics(
     let path = if path.is_dir() { &path.join("queries.jsonl") } else { path };
     let read = || {
         let mut bytes = Vec::new();
-        open_text(path, encoding)?.read_to_end(&mut bytes)?;
+        match open_vectors_or_text(path, encoding)? {
+            Opened::Text(mut text) => text.read_to_end(&mut bytes)?,
+            Opened::Vectors(mut vectors) => {
+                let (mut topics, mut row) = (Vec::new(), Vec::new());
+                while vectors.next(&mut row)? {
+                    let (id, vector) = (topics.len().to_string(), Some(row.clone()));
+                    topics.push(Topic { id, text: None, vector });
+                }
+                return some(topics);
+            }
+        };
         let text = str::from_utf8(&bytes).map_err(|error| {
             let line = memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count() + 1;
             bad_line(line, "this is not UTF-8; name the file's encoding with --encoding")
@@ -76,17 +95,26 @@ fn parse(text: &str, parts: &[TopicField]) -> io::Result<Vec<Topic>> {
         }
         topics.push(topic);
     }
+    some(topics)
+}
+
+fn some(topics: Vec<Topic>) -> io::Result<Vec<Topic>> {
     if topics.is_empty() { Err(io::Error::other("there is no topic here")) } else { Ok(topics) }
 }
 
 fn json(line: &str) -> Result<Topic, String> {
     let mut members = Object::body(line.as_bytes()).map_err(|error| error.to_string())?;
+    let vector = VECTOR_NAMES.iter().find_map(|name| members.take(name)).map(|json| {
+        serde_json::from_str(json.raw).map_err(|_| json.wrong("an array of numbers").to_string())
+    });
+    let vector = vector.transpose()?;
     let mut first = |names: &[&str]| {
         let member = names.iter().find_map(|name| members.take(name));
         let member = member.ok_or_else(|| format!("a topic needs one of {}", names.join(", ")))?;
         member.text().map(String::from).map_err(|error| error.to_string())
     };
-    Ok(Topic { id: first(&ID_NAMES)?, text: first(&TEXT_NAMES)? })
+    let (id, text) = (first(&ID_NAMES)?, first(&TEXT_NAMES));
+    Ok(Topic { id, text: if vector.is_some() { text.ok() } else { Some(text?) }, vector })
 }
 
 /// The columns of the id and the text, if `line` is a header.
@@ -103,7 +131,7 @@ fn tabbed(line: &str, columns: Option<[usize; 2]>) -> Result<Topic, String> {
     let cell = |column| line.split('\t').nth(column);
     let cells = columns.map_or(line.split_once('\t'), |[id, text]| cell(id).zip(cell(text)));
     let (id, text) = cells.ok_or("a topic is an id, a tab and a text")?;
-    Ok(Topic { id: id.trim().trim_matches('"').into(), text: text.trim().into() })
+    Ok(Topic::of_text(id.trim().trim_matches('"').into(), text.trim().into()))
 }
 
 /// TREC's topics are not XML: a part has no end tag, and starts with a label.
@@ -141,5 +169,5 @@ fn trec_topic(topic: &str, parts: &[TopicField]) -> Result<Topic, String> {
     let id = content("<num>", "Number:")?;
     // Topic 051 is 51 in TREC's judgments.
     let id = id.parse::<u64>().map_or(id.into(), |number| number.to_string());
-    Ok(Topic { id, text: texts.collect::<Result<Vec<_>, _>>()?.join(" ") })
+    Ok(Topic::of_text(id, texts.collect::<Result<Vec<_>, _>>()?.join(" ")))
 }

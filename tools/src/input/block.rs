@@ -9,7 +9,7 @@ use nostos_engine::{Document, Result};
 
 use super::listing::Entry;
 use super::window::Window;
-use super::{Format, json, page, source, table, text, trec};
+use super::{Format, json, page, source, table, text, trec, vectors};
 use crate::{Observer, Options};
 
 /// Consecutive records of one input. A thread keeps one block, and refills it.
@@ -58,6 +58,7 @@ pub(super) enum Shape {
     /// A page with this path.
     Page(Format, String),
     Trec,
+    Vector,
 }
 
 impl Shape {
@@ -66,6 +67,7 @@ impl Shape {
         &'a self,
         record: &'a [u8],
         json: &'a mut Vec<u8>,
+        rendering: &vectors::Rendering,
         (path, line, observer): (&Path, u64, &dyn Observer),
     ) -> Result<(Document<'a>, Option<&'a str>)> {
         json.clear();
@@ -79,6 +81,7 @@ impl Shape {
                 page::write(*format, name, text(record)?, json).map(|()| Some(name.as_str()))?
             }
             Self::Trec => trec::write(text(record)?, json).map(|()| None)?,
+            Self::Vector => rendering.write(record, json).map(|()| None)?,
         };
         json.push(b'}');
         Ok((Document::parse(text(json)?)?, id))
@@ -106,6 +109,9 @@ pub(super) fn cutter<'a>(
     Ok(match format {
         Format::Jsonl => Box::new(json::Lines::new(window.into_source())),
         Format::Json => Box::new(json::Values::new(window)),
+        Format::Npy | Format::Fvecs => {
+            Box::new(vectors::Vectors::new(window.into_source(), format))
+        }
         Format::Trec => Box::new(trec::Documents(window)),
         Format::Csv | Format::Tsv => {
             match table::Table::open(window, format, source::name(&entry.path), options)? {

@@ -9,7 +9,8 @@ use super::Format;
 use super::window::{READ_BYTES, Window};
 
 /// Files that people may take for data, and what to do with them.
-const FOREIGN: [(&[u8], &str); 6] = [
+const FOREIGN: [(&[u8], &str); 7] = [
+    (super::vectors::NPY_MAGIC, "this is a NumPy array; give --format npy"),
     (
         b"PK\x03\x04",
         "this is a zip archive or an Office file; unpack it, or save it as CSV or HTML",
@@ -39,6 +40,8 @@ impl Format {
             "md" | "markdown" | "mdx" => Self::Markdown,
             "txt" | "text" | "rst" | "adoc" => Self::Text,
             "trec" | "trectext" | "trecweb" => Self::Trec,
+            "npy" | "npz" => Self::Npy,
+            "fvecs" => Self::Fvecs,
             _ => return None,
         })
     }
@@ -48,9 +51,17 @@ impl Format {
         matches!(self, Self::Html | Self::Markdown | Self::Text)
     }
 
+    /// Whether a file of this format is vectors, and no text.
+    pub(super) fn is_vectors(self) -> bool {
+        matches!(self, Self::Npy | Self::Fvecs)
+    }
+
     /// The format of an input whose name suggests `named`. It waits for no more of a pipe of JSON
     /// Lines than the first line.
     pub(super) fn of_content(named: Option<Self>, window: &mut Window) -> io::Result<Self> {
+        if let Some(format) = named.filter(|format| format.is_vectors()) {
+            return Ok(format);
+        }
         let is_enough = |head: &[u8]| head.len() >= READ_BYTES || first_line(head).is_some();
         while !is_enough(window.rest()) && window.grow()? {}
         let head = window.rest().trim_ascii_start();

@@ -44,6 +44,10 @@ impl Entry {
     pub fn is_page(&self) -> bool {
         self.format.is_some_and(Format::is_page)
     }
+
+    pub fn is_vectors(&self) -> bool {
+        self.format.is_some_and(Format::is_vectors)
+    }
 }
 
 /// All files of `inputs`, those of a folder in the order of their paths.
@@ -85,7 +89,7 @@ fn list_folder(root: &Path, root_len: usize, options: &Options) -> io::Result<Ve
             *skipped.entry("links or special files".into()).or_default() += 1;
         }
     }
-    for entry in remove_unread(root, &mut entries) {
+    for entry in remove_unread(root, &mut entries, options.reading.format.is_some()) {
         let name = plain_name(&entry.path);
         let kind = name.rfind('.').map_or("without an extension", |dot| &name[dot..]);
         *skipped.entry(kind.to_owned()).or_default() += 1;
@@ -104,7 +108,7 @@ fn list_folder(root: &Path, root_len: usize, options: &Options) -> io::Result<Ve
 }
 
 /// Takes out the files that hold no documents.
-fn remove_unread(root: &Path, entries: &mut Vec<Entry>) -> Vec<Entry> {
+fn remove_unread(root: &Path, entries: &mut Vec<Entry>, wants_vectors: bool) -> Vec<Entry> {
     let is_top = |entry: &Entry, name: &str| {
         entry.path.parent() == Some(root) && plain_name(&entry.path) == name
     };
@@ -118,6 +122,8 @@ fn remove_unread(root: &Path, entries: &mut Vec<Entry>) -> Vec<Entry> {
         _ if is_beir => !is_top(entry, "corpus.jsonl"),
         // Among pages, these are settings and the data of scripts.
         Some(Format::Json) => is_site,
+        // Beside a collection's vectors lie those of its queries, and its answers.
+        Some(Format::Npy | Format::Fvecs) => !wants_vectors,
         Some(_) => false,
         None => is_site || !is_trec(&entry.path),
     };

@@ -14,6 +14,7 @@ mod reading;
 mod source;
 mod table;
 mod trec;
+mod vectors;
 mod window;
 
 use std::collections::BTreeMap;
@@ -23,8 +24,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use encoding_rs::Encoding;
-use nostos_engine::{Document, Mapping};
+use nostos_engine::{Document, FieldKind, Mapping};
 use parking_lot::Mutex;
+use serde_json::{Value, json};
 
 use crate::{Error, Options, Reject, Result};
 pub(crate) use block::Block;
@@ -35,6 +37,7 @@ pub(crate) use reading::encoding;
 pub use reading::{DateOrder, Decimal, Format, Quotes, Reading};
 use source::Meter;
 pub(crate) use trec::find_tag;
+use vectors::{Rendering, Vectors};
 
 /// What to do about bytes that are not UTF-8.
 const NAME_ENCODING: &str = "name the file's encoding, as in --encoding windows-1252";
@@ -52,6 +55,10 @@ pub(crate) struct Record<'a> {
 pub(crate) struct Feed<'a> {
     options: &'a Options<'a>,
     entries: Vec<Entry>,
+    /// The field that rows of vectors go to.
+    vector_field: String,
+    /// Whether those are written for people to read.
+    pub is_legible: bool,
     meter: Arc<Meter<'a>>,
     cursor: Mutex<Cursor<'a>>,
     report: Mutex<Report>,
@@ -80,9 +87,11 @@ impl<'a> Feed<'a> {
     pub fn new(inputs: &'a [PathBuf], options: &'a Options) -> Result<Self> {
         let entries = listing::list(inputs, options)?;
         let total_bytes = entries.iter().map(|entry| entry.bytes).sum();
-        Ok(Self {
+        let mut feed = Self {
             options,
             entries,
+            vector_field: String::new(),
+            is_legible: false,
             meter: Arc::new(Meter {
                 observer: options.observer,
                 total_bytes,
@@ -91,7 +100,46 @@ impl<'a> Feed<'a> {
             }),
             cursor: Mutex::default(),
             report: Mutex::default(),
-        })
+        };
+        feed.fit(&options.mapping)?;
+        Ok(feed)
+    }
+
+    /// Picks the field of `mapping` that rows of vectors go to.
+    pub fn fit(&mut self, mapping: &Mapping) -> Result<()> {
+        if !self.has_vectors() {
+            return Ok(());
+        }
+        let dense = mapping.fields().filter(|(_, field)| field.kind == FieldKind::DenseVector);
+        let dense: Vec<_> = dense.map(|(name, _)| name).collect();
+        self.vector_field = match (&self.options.reading.vector_field, &dense[..]) {
+            (Some(name), _) => name.clone(),
+            (None, []) => "vector".into(),
+            (None, &[only]) => only.into(),
+            (None, _) => {
+                let names = dense.join(" or ");
+                return Err(Error::Argument(format!("give --vector-field: {names:.400}")));
+            }
+        };
+        self.with_vector_field(mapping).map(drop)
+    }
+
+    /// Whether some input is a file of vectors.
+    pub fn has_vectors(&self) -> bool {
+        self.entries.iter().any(Entry::is_vectors)
+    }
+
+    /// What declares the field of vectors, unless there are none or `mapping` has it.
+    pub fn vector_mappings(&self, mapping: &Mapping) -> Option<Value> {
+        let is_there = mapping.field(&self.vector_field).map(|field| field.kind);
+        (self.has_vectors() && is_there != Some(FieldKind::DenseVector))
+            .then(|| json!({"properties": {&self.vector_field: {"type": "dense_vector"}}}))
+    }
+
+    fn with_vector_field(&self, mapping: &Mapping) -> Result<Mapping> {
+        Ok(self
+            .vector_mappings(mapping)
+            .map_or(Ok(mapping.clone()), |more| mapping.merged(&more))?)
     }
 
     /// The paths of the inputs that are pages.
@@ -105,10 +153,10 @@ impl<'a> Feed<'a> {
     }
 
     /// The mapping of a new index. Ids and paths are keywords, so that they are not searched as prose.
-    pub fn new_mapping(&self) -> Mapping {
-        let mut mapping = self.options.mapping.clone();
+    pub fn new_mapping(&self) -> Result<Mapping> {
+        let mut mapping = self.with_vector_field(&self.options.mapping)?;
         if mapping.to_json()["mappings"]["dynamic"] == "false" {
-            return mapping;
+            return Ok(mapping);
         }
         let id = self.options.id_field.as_deref().unwrap_or("id");
         if id.split('.').next() != Some("_id") {
@@ -117,7 +165,7 @@ impl<'a> Feed<'a> {
         if self.pages().next().is_some() {
             mapping.declare_keyword("path");
         }
-        mapping
+        Ok(mapping)
     }
 
     /// Reports the rejects of `block`, and fills it with the next records. False at the end.
@@ -160,7 +208,8 @@ impl<'a> Feed<'a> {
         if let Some(cutter) = open {
             return cutter.cut(block);
         }
-        let source = source::open(&entry.path, self.options.reading.encoding, self.meter.clone())?;
+        let encoding = self.options.reading.encoding.filter(|_| !entry.is_vectors());
+        let source = source::open(&entry.path, encoding, self.meter.clone())?;
         open.insert(block::cutter(entry, source, self.options)?).cut(block)
     }
 
@@ -173,13 +222,22 @@ impl<'a> Feed<'a> {
     ) -> Result<()> {
         let (mut identifier, mut json) =
             (Identifier::new(self.options.id_field.as_deref()), Vec::new());
+        let key = Value::from(&*self.vector_field).to_string();
+        let rendering = Rendering { key, is_legible: self.is_legible };
+        let first_id = matches!(block.shape, Shape::Vector)
+            .then(|| self.options.reading.first_id.unwrap_or(0));
         for (order, (line, range)) in (block.first_order..).zip(&block.records) {
             let place = (&*block.path, *line, self.options.observer);
-            let parsed = block.shape.parse(&block.bytes[range.clone()], &mut json, place);
+            let parsed =
+                block.shape.parse(&block.bytes[range.clone()], &mut json, &rendering, place);
+            let number = first_id.map(|first| (first + order).to_string());
             let taken = parsed.and_then(|(document, natural_id)| {
-                identifier.identify(order, &document, natural_id, |id, document| {
-                    take(Record { order, line: *line, id, document })
-                })
+                identifier.identify(
+                    order,
+                    &document,
+                    natural_id.or(number.as_deref()),
+                    |id, document| take(Record { order, line: *line, id, document }),
+                )
             });
             match taken {
                 Err(nostos_engine::Error::InvalidDocument(reason)) => {
@@ -242,4 +300,25 @@ pub(crate) fn open_text(
     encoding: Option<&'static Encoding>,
 ) -> io::Result<impl Read + use<>> {
     Ok(source::decode(compressed::decompress(source::file(path)?)?, encoding))
+}
+
+/// A file of topics.
+pub(crate) enum Opened<V, T> {
+    Vectors(Vectors<V>),
+    Text(T),
+}
+
+/// Opens a file that is no load's input, or standard input, as vectors if it has those.
+pub(crate) fn open_vectors_or_text(
+    path: &Path,
+    encoding: Option<&'static Encoding>,
+) -> io::Result<Opened<impl Read + use<>, impl Read + use<>>> {
+    let (mut bytes, mut head) = (compressed::decompress(source::file(path)?)?, Vec::new());
+    bytes.by_ref().take(vectors::NPY_MAGIC.len() as u64).read_to_end(&mut head)?;
+    let format = (head == vectors::NPY_MAGIC).then_some(Format::Npy).or(Format::of_name(path));
+    let bytes = io::Cursor::new(head).chain(bytes);
+    Ok(match format.filter(|format| format.is_vectors()) {
+        Some(format) => Opened::Vectors(Vectors::new(bytes, format)),
+        None => Opened::Text(source::decode(bytes, encoding)),
+    })
 }

@@ -38,6 +38,12 @@ pub struct Reading {
     /// The order of day and month in a table's dates
     #[arg(long, value_name = "ORDER")]
     pub dates: Option<DateOrder>,
+    /// The field for the rows of .npy and .fvecs [default: the only dense_vector, or "vector"]
+    #[arg(long, value_name = "F")]
+    pub vector_field: Option<String>,
+    /// The id of the first row of .npy and .fvecs, from which the others count up [default: 0]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(..1 << 62))]
+    pub first_id: Option<u64>,
 }
 
 /// The format of an input.
@@ -59,6 +65,10 @@ pub enum Format {
     Text,
     /// TREC documents.
     Trec,
+    /// A NumPy array, with a vector in each row.
+    Npy,
+    /// Vectors of 32-bit floats, each after its length.
+    Fvecs,
 }
 
 /// What a quote at the start of a cell means.

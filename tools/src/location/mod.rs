@@ -4,14 +4,14 @@ mod remote;
 
 use std::path::{Path, PathBuf};
 
-use nostos_api::{Params, Search};
+use nostos_api::{Object, Params, Search};
 use nostos_engine::{Effect, Index, IndexOptions, Mapping, Operation, Snapshot};
 
 use crate::add::add;
 use crate::input::Feed;
 use crate::sync::sync;
 use crate::{Error, Observer, Options, Result, Summary};
-use remote::Remote;
+pub(crate) use remote::Remote;
 
 /// An index, which need not exist yet.
 pub struct Location(Place);
@@ -27,6 +27,12 @@ pub(crate) type Effects = Vec<Result<Effect, String>>;
 /// An index that is open for writing.
 pub(crate) enum Writer<'a> {
     Folder(Index),
+    Url(&'a Remote),
+}
+
+/// An index that is open for reading.
+pub(crate) enum Reader<'a> {
+    Folder(Box<Snapshot>),
     Url(&'a Remote),
 }
 
@@ -56,7 +62,7 @@ impl Location {
             Place::Url(remote) => remote,
         };
         let feed = Feed::new(inputs, &options)?;
-        remote.create(&feed.new_mapping())?;
+        remote.create(&feed.new_mapping()?)?;
         let built = add(&Writer::Url(remote), feed, None, options.observer).and_then(|summary| {
             self.compact(options.observer).map(|()| Summary { is_new: true, ..summary })
         });
@@ -67,8 +73,11 @@ impl Location {
     /// Adds or replaces documents, in an index that is made if there is none. After an error, what
     /// was written stays.
     pub fn add(&self, inputs: &[PathBuf], options: Options) -> Result<Summary> {
-        let feed = Feed::new(inputs, &options)?;
-        let (writer, is_new) = self.open_or_create(feed.new_mapping())?;
+        let mut feed = Feed::new(inputs, &options)?;
+        let (writer, is_new) = self.open_or_create(feed.new_mapping()?)?;
+        if !is_new {
+            self.prepare_for_vectors(&writer, &mut feed, options.reading.first_id.is_some())?;
+        }
         let summary = add(&writer, feed, None, options.observer);
         let closed = writer.close();
         summary.and_then(|summary| closed.map(|()| Summary { is_new, ..summary }))
@@ -77,8 +86,11 @@ impl Location {
     /// Like [`Self::add`], but writes only what has changed, and removes what `inputs` no longer
     /// have.
     pub fn sync(&self, inputs: &[PathBuf], options: Options) -> Result<Summary> {
-        let feed = Feed::new(inputs, &options)?;
-        let (writer, is_new) = self.open_or_create(feed.new_mapping())?;
+        let mut feed = Feed::new(inputs, &options)?;
+        let (writer, is_new) = self.open_or_create(feed.new_mapping()?)?;
+        // Sources are compared as text, and are stored with their vectors as numbers.
+        feed.is_legible = true;
+        self.prepare_for_vectors(&writer, &mut feed, true)?;
         if let Writer::Url(remote) = writer {
             remote.send("POST", "/_refresh", b"")?;
         }
@@ -95,11 +107,11 @@ impl Location {
         }
     }
 
-    /// The index as it is now, unless a daemon has to be asked.
-    pub(crate) fn snapshot(&self) -> Result<Option<Snapshot>> {
+    /// The index as it is now, or the daemon that has to be asked.
+    pub(crate) fn reader(&self) -> Result<Reader<'_>> {
         match &self.0 {
-            Place::Folder(folder) => Ok(Some(Snapshot::open(folder)?)),
-            Place::Url(_) => Ok(None),
+            Place::Folder(folder) => Ok(Reader::Folder(Box::new(Snapshot::open(folder)?))),
+            Place::Url(remote) => Ok(Reader::Url(remote)),
         }
     }
 
@@ -158,6 +170,37 @@ impl Location {
         };
         snapshot.verify()?;
         Ok(snapshot.len())
+    }
+
+    /// Gives an index that exists a field for the rows of `feed`. Their ids are their numbers, so
+    /// unless it `may_replace` documents, the index has to be empty.
+    fn prepare_for_vectors(
+        &self,
+        writer: &Writer,
+        feed: &mut Feed,
+        may_replace: bool,
+    ) -> Result<()> {
+        if !feed.has_vectors() {
+            return Ok(());
+        }
+        let (mapping, reply) =
+            (self.mapping()?, self.search(r#"{"size":0,"track_total_hits":true}"#)?);
+        let mut total =
+            Object::body(&reply)?.require("hits")?.object()?.require("total")?.object()?;
+        if let (count @ 1_u64.., false) = (total.require("value")?.count()?, may_replace) {
+            return Err(Error::Argument(format!(
+                "a vector's id is its row's number, and the index has {count} documents; give \
+                 --first-id: a number above their ids to add to them, or 0 to replace them"
+            )));
+        }
+        feed.fit(&mapping)?;
+        match (feed.vector_mappings(&mapping), writer) {
+            (None, _) => Ok(()),
+            (Some(more), Writer::Folder(index)) => Ok(index.put_mapping(&more).map(drop)?),
+            (Some(more), Writer::Url(remote)) => {
+                remote.send("PUT", "/_mapping", more.to_string().as_bytes()).map(drop)
+            }
+        }
     }
 
     fn open(&self) -> Result<Writer<'_>> {

@@ -6,5 +6,7 @@ mod experiments;
 mod pages;
 mod reading;
 mod records;
+mod reducing;
 mod shell;
 mod tables;
+mod vectors;

@@ -65,6 +65,8 @@ impl Replica {
         mapping: Arc<Mapping>,
         group: Value,
     ) -> Result<()> {
+        // A reduced index is built, so its new replicas get its projections with its segments.
+        let mapping = mapping.with_matrices(&Mapping::default());
         let applied = Applied { position, next_seq_no: 0, mapping, weight: 0, group: None };
         View { applied, parts: Vec::new() }.write_to(disk, folder, Some(group), |_, _| Ok(()))
     }
@@ -125,7 +127,7 @@ impl Replica {
             Change::Mapping(mapping) => {
                 // The documents so far are to be inverted with the mapping that admitted them.
                 state.freeze();
-                state.applied.mapping = mapping.clone();
+                state.applied.mapping = mapping.clone().with_matrices(&state.applied.mapping);
                 Vec::new()
             }
             &Change::Operations { payload, are_covered } => {

@@ -108,6 +108,9 @@ impl Download {
             let deletions = entry.deletions.map(|entry| (false, entry.checksum));
             deletions.into_iter().chain([(true, entry.fingerprint)])
         });
+        let projections: Vec<_> =
+            manifest.mapping.projections().map(|own| own.checksum()).collect();
+        let checksums = checksums.chain(projections.into_iter().map(|checksum| (false, checksum)));
         if checksums.clone().count() != listing.lengths.len() {
             return Err(Error::damaged(folder, "the offer does not fit its manifest"));
         }
@@ -203,7 +206,9 @@ impl Download {
             }
             whole = Some(manifest);
         }
-        let whole = Manifest { group: None, mapping, ..whole.expect("there is a column") };
+        let whole = whole.expect("there is a column");
+        let mapping = Arc::unwrap_or_clone(Arc::new(mapping).with_matrices(&whole.mapping));
+        let whole = Manifest { group: None, mapping, ..whole };
         Log::create(disk.clone(), &staging.path, whole.applied)?;
         whole.replace(&*disk, &staging.path)?;
         staging.publish()
@@ -228,6 +233,7 @@ impl Download {
             disk.rename(&from, &folder.join(segment_name(entry.number)))
                 .map_err(Error::io(&from))?;
         }
+        manifest.mapping.projections_mut().try_for_each(|own| own.load(&*disk, &source()))?;
         Ok(manifest)
     }
 }

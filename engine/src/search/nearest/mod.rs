@@ -12,6 +12,7 @@ impl Snapshot {
     /// The neighbours that `knn` asks for, by falling score and then by id. Of `options`, the limit
     /// and the count are not used.
     pub fn nearest(&self, knn: &Knn, options: &SearchOptions) -> Result<Vec<Hit>> {
+        let knn = &*knn.projected(self.mapping())?;
         cache::scope(|| self.scan_vectors(knn, options))
     }
 

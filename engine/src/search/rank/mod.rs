@@ -117,7 +117,7 @@ impl Evaluator<'_, '_> {
     ) -> Result<(Vec<Hit>, u64)> {
         let (plan, (leads, passes), may_wait) =
             (self.plan, self.plan.passes(), self.plan.snapshot.is_cached());
-        let gains = plan.snapshot.largest_gains()?;
+        let gains = if plan.gains { plan.snapshot.largest_gains()? } else { &[] };
         // After an error it is dropped, in whatever state it is.
         let (mut seen, overlaps) = (std::mem::take(&mut self.scratch.seen), passes > 1 || may_wait);
         if overlaps {

@@ -77,6 +77,12 @@ impl<'a> Object<'a> {
         self.take(name).ok_or_else(|| Error::parsing(format!("{} needs [{name}]", self.place())))
     }
 
+    /// Adds a member, in place of any of its name.
+    pub(crate) fn set(&mut self, member: Json<'a>) {
+        self.ignore(&[&member.name]);
+        self.members.push(member);
+    }
+
     /// Drops options that change no answer.
     pub fn ignore(&mut self, names: &[&str]) {
         self.members.retain(|member| !names.contains(&&*member.name));

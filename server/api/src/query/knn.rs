@@ -15,24 +15,35 @@ impl Compiler<'_> {
         clauses.iter().map(|clause| self.knn(clause)).collect()
     }
 
-    pub(crate) fn knn(&mut self, clause: &Json) -> Result<Query> {
+    pub(super) fn knn(&mut self, clause: &Json) -> Result<Query> {
+        self.filtered_knn(clause.object()?, Vec::new())
+    }
+
+    /// A `knn` whose candidates also have to match each of `filter`.
+    pub fn filtered_knn(&mut self, options: Object, mut filter: Vec<Query>) -> Result<Query> {
         self.knn_clauses += 1;
         if self.knn_clauses > MAX_KNN {
             return Err(Error::argument(format!("the request has more than {MAX_KNN} [knn]")));
         }
-        with_options(clause.object()?, |options| {
+        with_options(options, |options| {
             let field = options.require("field")?.text()?;
             let vector = options.get("query_vector", vector)?;
+            let text = options.get("query_text", Json::text)?;
             let k = options.get("k", Json::count)?.unwrap_or(self.default_k);
             let similarity = options.get("similarity", Json::float)?;
             let recall = options.get("recall", Json::float)?;
-            let filter = self.list(options, "filter")?;
+            filter.extend(self.list(options, "filter")?);
             options.get("num_candidates", Json::count::<u64>)?;
             options.ignore(&["rescore_vector", "visit_percentage"]);
             // What would have made the vector is named first, as it is the cause.
             options.clone().finish()?;
-            let vector = vector.ok_or_else(|| Error::parsing("[knn] needs [query_vector]"))?;
-            let mut knn = Knn::new(field, vector, k);
+            let mut knn = match (vector, text) {
+                (Some(vector), None) => Knn::new(field, vector, k),
+                (None, Some(text)) => Knn::of_text(field, text, k),
+                _ => {
+                    return Err(Error::parsing("[knn] needs [query_vector], or else [query_text]"));
+                }
+            };
             (knn.similarity, knn.recall) = (similarity, recall);
             knn.filter = (!filter.is_empty()).then(|| Bool { filter, ..Bool::default() }.into());
             knn.check(self.mapping)?;

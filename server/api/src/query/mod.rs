@@ -43,7 +43,7 @@ pub(crate) struct Compiler<'a> {
     now: OnceCell<i64>,
     knn_clauses: usize,
     /// The `k` of a `knn` that names none: the hits that the request asks for.
-    default_k: usize,
+    pub default_k: usize,
 }
 
 impl<'a> Compiler<'a> {
@@ -51,8 +51,8 @@ impl<'a> Compiler<'a> {
         Self { mapping, depth: 0, clauses: 0, now: OnceCell::new(), knn_clauses: 0, default_k: 10 }
     }
 
-    /// See [`of_request`].
-    pub fn request(&mut self, params: &mut Object, body: &mut Object) -> Result<Query> {
+    /// Takes the default `k` from a request.
+    pub fn note_size(&mut self, params: &Object, body: &Object) {
         let count = |name| {
             let given =
                 params.members().iter().chain(body.members()).find(|json| json.name == name);
@@ -60,6 +60,11 @@ impl<'a> Compiler<'a> {
         };
         let size = count("size").filter(|&size| size > 0).unwrap_or(self.default_k);
         self.default_k = size.saturating_add(count("from").unwrap_or(0)).min(Knn::MAX_K);
+    }
+
+    /// See [`of_request`].
+    pub fn request(&mut self, params: &mut Object, body: &mut Object) -> Result<Query> {
+        self.note_size(params, body);
         let (in_body, mut clauses) = (body.take("query"), self.knn_members(body)?);
         let query = match params.take("q") {
             Some(text) => Some(self.parameter(&text, params)?),

@@ -5,6 +5,7 @@ mod highlight;
 mod hits;
 mod order;
 mod profile;
+mod retriever;
 pub(crate) mod spread;
 mod values;
 
@@ -23,6 +24,7 @@ use aggregations::Aggregations;
 use hits::{Page, Shown};
 use order::Order;
 use profile::Cost;
+use retriever::Fusion;
 
 /// The most that `from + size` may be.
 pub const MAX_WINDOW: usize = 10_000;
@@ -61,6 +63,8 @@ pub struct Search {
     /// The order of the hits and where they start, unless they are simply the best by score.
     pub selection: Option<Selection>,
     aggregations: Option<Aggregations>,
+    /// What has to be ranked first. `query` then only has the words to highlight.
+    fusion: Option<Fusion>,
     /// The type of each field that is sorted or aggregated, which a column may not know.
     kinds: Vec<(String, FieldKind)>,
     form: Form,
@@ -77,6 +81,8 @@ pub struct Found {
     pub values: Vec<Vec<Option<Value>>>,
     max_score: Option<f32>,
     aggregated: Vec<Aggregated>,
+    /// The query that a fusion came to.
+    fused: Option<Query>,
 }
 
 #[derive(Debug)]
@@ -91,7 +97,7 @@ impl Search {
         let (started, mut params, mut body) =
             (Instant::now(), params.object(), Object::body(body)?);
         let mut compiler = Compiler::new(mapping);
-        let mut query = compiler.request(&mut params, &mut body)?;
+        let (mut query, fusion) = retriever::of_request(&mut compiler, &mut params, &mut body)?;
         let aggregations = Aggregations::of_request(&mut compiler, &query, &mut params, &mut body)?;
         if let Some(filter) = body.get("post_filter", |json| compiler.clause(json))? {
             query = Bool { must: vec![query], filter: vec![filter], ..Bool::default() }.into();
@@ -112,7 +118,8 @@ impl Search {
         if from > 0 && selection.as_ref().is_some_and(|selection| selection.after.is_some()) {
             return Err(Error::argument("[from] has to be 0 with [search_after]"));
         }
-        let mut options = SearchOptions::top(if size == 0 { 0 } else { from + size });
+        let window = fusion.as_ref().map_or(MAX_WINDOW, Fusion::window);
+        let mut options = SearchOptions::top(if size == 0 { 0 } else { window.min(from + size) });
         let mut flag = |name| option(name).map_or(Ok(false), |json| json.flag());
         options.exhaustive = flag("exhaustive")?;
         let (is_profiled, is_explained) = (flag("profile")?, flag("explain")?);
@@ -130,7 +137,8 @@ impl Search {
         finish(params, body)?;
         let shown = Shown { source, highlights, is_explained, has_version, has_seq_no };
         let form = Form::Hits(Page { from, order, shown, is_total_plain });
-        let kinds = column_kinds(mapping, selection.as_ref(), aggregations.as_ref());
+        let selections = selection.iter().chain(fusion.iter().flat_map(Fusion::selections));
+        let kinds = column_kinds(mapping, selections, aggregations.as_ref());
         Ok(Self {
             query,
             options,
@@ -138,6 +146,7 @@ impl Search {
             is_profiled,
             selection,
             aggregations,
+            fusion,
             kinds,
             form,
             started,
@@ -167,6 +176,7 @@ impl Search {
             is_profiled: false,
             selection,
             aggregations: None,
+            fusion: None,
             kinds: Vec::new(),
             form: Form::Count,
             started,
@@ -192,22 +202,26 @@ impl Search {
 
     /// Does the engine's part of the request.
     pub fn find(&self, snapshot: &Snapshot) -> Result<Found> {
-        let (query, options) = (&self.query, &self.options);
+        let fused = self.fusion.as_ref().map(|all| all.run(snapshot, self.options)).transpose()?;
+        let (query, options) = (fused.as_ref().unwrap_or(&self.query), &self.options);
         let (answer, values) = first_hits(snapshot, query, self.selection.as_ref(), options)?;
-        let aggregated =
-            self.aggregations.as_ref().map(|all| all.run(snapshot, self.min_score(), options));
+        let aggregated = self
+            .aggregations
+            .as_ref()
+            .map(|all| all.run(snapshot, fused.as_ref(), self.min_score(), options));
         let aggregated = aggregated.transpose()?.unwrap_or_default();
         let first = answer.hits.first().map(|hit| hit.score);
         let max_score = self.max_score(first, || best_score(snapshot, query, *options))?;
-        Ok(Found { answer, values, max_score, aggregated })
+        Ok(Found { answer, values, max_score, aggregated, fused })
     }
 
     /// Writes the reply, given the engine's answer.
     pub fn reply(&self, index: &str, snapshot: &Snapshot, found: &Found) -> Result<Reply> {
-        let Found { answer, values, max_score, aggregated } = found;
+        let Found { answer, values, max_score, aggregated, fused } = found;
+        let queries = [fused.as_ref().unwrap_or(&self.query), &self.query];
         self.write(answer.total, aggregated, |page, reply| {
             let hits = answer.hits.get(page.from..).unwrap_or_default();
-            let mut writer = page.shown.writer(index, snapshot, [&self.query; 2], hits)?;
+            let mut writer = page.shown.writer(index, snapshot, queries, hits)?;
             page.write((answer.total, *max_score), hits.len(), reply, |number, reply| {
                 writer.write(number, reply)?;
                 Ok(values.get(page.from + number).map_or(&[], Vec::as_slice))
@@ -310,12 +324,12 @@ fn best_score(
     Ok(snapshot.search(query, &options)?.hits.first().map(|hit| hit.score))
 }
 
-fn column_kinds(
+fn column_kinds<'s>(
     mapping: &Mapping,
-    selection: Option<&Selection>,
+    selections: impl Iterator<Item = &'s Selection>,
     aggregations: Option<&Aggregations>,
 ) -> Vec<(String, FieldKind)> {
-    let sorts = selection.iter().flat_map(|selection| &selection.sort);
+    let sorts = selections.flat_map(|selection| &selection.sort);
     let mut names: Vec<_> = sorts
         .filter_map(|sort| if let SortBy::Field(name) = &sort.by { Some(name) } else { None })
         .collect();

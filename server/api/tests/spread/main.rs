@@ -53,6 +53,24 @@ fn every_reply_is_the_single_snapshots() {
 }
 
 #[test]
+fn a_fusion_is_the_single_snapshots() {
+    let (mut asked, mut answered) = (0, 0);
+    for seed in seeds().take(10) {
+        let mut rng = Rng::with_seed(seed);
+        let grid = random_grid(&mut rng, 1 + seed as usize % 4);
+        for _ in 0..25 {
+            let body = json!({
+                "retriever": random::fusion(&mut rng, 1), "from": rng.u8(..3), "explain": rng.bool(),
+                "highlight": {"fields": {"body": {}}}, "aggs": {"tags": {"terms": {"field": "tag"}}},
+            });
+            asked += 1;
+            answered += usize::from(grid.check(&body).is_answered);
+        }
+    }
+    assert!(answered * 10 > asked * 8, "only {answered} of {asked} requests are valid");
+}
+
+#[test]
 fn pages_after_one_another_are_the_single_snapshots() {
     for seed in seeds().take(10) {
         let mut rng = Rng::with_seed(seed);

@@ -54,6 +54,19 @@ fn knn(rng: &mut Rng, depth: u8) -> Value {
     with(rng, knn, 5, json!({"similarity": 0.9}))
 }
 
+pub fn fusion(rng: &mut Rng, depth: u8) -> Value {
+    let retrievers = some(rng, 3, |rng| match rng.u8(..4) {
+        0 if depth > 0 => fusion(rng, depth - 1),
+        1 => json!({"knn": knn(rng, 0)}),
+        _ => {
+            let standard = json!({"query": query(rng, 1)});
+            json!({"standard": with(rng, standard, 5, json!({"min_score": 0.3, "sort": "mixed"}))})
+        }
+    });
+    let options = json!({"rank_window_size": rng.u8(1..40), "filter": query(rng, 0)});
+    json!({"rrf": with(rng, json!({"retrievers": retrievers}), 3, options)})
+}
+
 pub fn index(rng: &mut Rng) -> Value {
     let analysis = json!({
         "filter": {"same": {"type": "synonym", "synonyms": ["a, bcb, ccc", "b, c", "ab, c a"]}},

@@ -83,14 +83,16 @@ impl Aggregations {
         &self.level.requests
     }
 
+    /// The query of a fusion is known only now, and then takes the place of its own.
     pub fn run(
         &self,
         snapshot: &Snapshot,
+        fused: Option<&Query>,
         min_score: Option<f32>,
         options: &SearchOptions,
     ) -> Result<Vec<Aggregated>> {
         Ok(snapshot.aggregate(
-            &self.query,
+            fused.unwrap_or(&self.query),
             min_score,
             &self.level.requests,
             options.instruction_set,

@@ -6,6 +6,7 @@
 
 mod column;
 mod export;
+mod fusing;
 mod message;
 mod page;
 
@@ -21,6 +22,7 @@ pub use message::Ranked;
 use super::Search;
 use super::profile::{Cost, Network};
 use crate::{Reply, Result};
+use fusing::Fusing;
 use message::{
     Head, Question, Resolved, Scored, Scoring, Showing, Summary, Task, decode, encode, malformed,
 };
@@ -52,6 +54,9 @@ use page::Hits;
 pub struct Spread {
     search: Search,
     columns: usize,
+    /// What is ranked before the search has its query, and afterwards the words to highlight.
+    fusing: Option<Box<Fusing>>,
+    marked: Option<Query>,
     /// What the next answers are to.
     round: Round,
     survey: Survey,
@@ -88,10 +93,12 @@ type Messages = Vec<Option<Vec<u8>>>;
 
 impl Spread {
     /// Prepares `search`, which was parsed with the newest mapping of the index.
-    pub fn new(search: Search, columns: usize) -> Self {
+    pub fn new(mut search: Search, columns: usize) -> Self {
         let resolved = Resolved { statistics: Default::default(), query: Query::Nothing };
         let (survey, hits, aggregated, cost, network) = Default::default();
         Self {
+            fusing: search.fusion.take().map(Fusing::new),
+            marked: None,
             search,
             columns,
             round: Round::None,
@@ -109,7 +116,10 @@ impl Spread {
 
     /// Takes an answer for each column that was asked, and `None` for the others. The first call
     /// takes an empty vector. The columns write the name `_index` into their hits themselves.
-    pub fn step(&mut self, _index: &str, mut answers: Vec<Option<Vec<u8>>>) -> Result<Step> {
+    pub fn step(&mut self, index: &str, mut answers: Vec<Option<Vec<u8>>>) -> Result<Step> {
+        if let Some(questions) = self.fuse(index, &mut answers)? {
+            return Ok(Step::Ask(questions));
+        }
         loop {
             if !matches!(self.round, Round::None) && answers.len() != self.columns {
                 return Err(malformed("the answers are not one for each column"));
@@ -212,7 +222,8 @@ impl Spread {
 
     /// How hits are written, by a column that `has_query` as it was resolved.
     fn showing(&self, has_query: bool) -> Option<Showing<'_>> {
-        let (page, asked) = (self.search.page()?, &self.search.query);
+        let (page, asked) =
+            (self.search.page()?, self.marked.as_ref().unwrap_or(&self.search.query));
         let is_needed =
             page.shown.highlights.is_some() && !(has_query && *asked == self.resolved.query);
         let marked = is_needed.then_some(Cow::Borrowed(asked));
