@@ -11,7 +11,7 @@ from pathlib import Path
 
 from race import Contestant, Engine, Query, read_queries
 from suite import markdown
-from suite.client import send_all
+from suite.client import Connection, send_all
 from suite.markdown import megabytes
 from suite.process import one_core
 from suite.searching import query_files
@@ -144,4 +144,7 @@ def resident_part(work: Work) -> None:
             server.expect_count(INDEX, len(corpus))
             results["Upserts a second"] = f"{1000 * sent / seconds:,.0f}"
             results["Peak while also ingesting"] = megabytes(server.memory_bytes("VmHWM"))
+            with Connection(server.port) as connection:
+                connection.call("POST", f"/{INDEX}/_forcemerge?max_num_segments=1")
+            results["Peak after a merge into one"] = megabytes(server.memory_bytes("VmHWM"))
     markdown.columns("Resident memory", "plain, with sources", {"nostosd": results})

@@ -77,7 +77,7 @@ pub struct Config {
     #[arg(long, env = "NOSTOS_THREADS", value_name = "N")]
     pub threads: Option<NonZero<u16>>,
 
-    /// The memory for segments, such as 512MB or 4GB [default: half of the machine's or container's]
+    /// The memory for all indexes, such as 512MB or 4GB [default: half of the machine's or container's]
     #[arg(long, env = "NOSTOS_MEMORY", value_name = "SIZE", value_parser = size)]
     pub memory: Option<u64>,
 

@@ -10,7 +10,7 @@ pub use snmalloc_rs::SnMalloc as Allocator;
 
 /// For a daemon, whose memory should fall when its work does.
 pub const fn frugal() -> Allocator {
-    keeping(8 << 20)
+    keeping(4 << 20)
 }
 
 /// For a program that builds an index, and fills the same buffers again for each segment.

@@ -24,10 +24,11 @@ use crate::kernels::ones;
 /// The most of the budget that mapped segments take, so that some is always left to cache in.
 const MAPPED_PERCENT: u64 = 90;
 /// Once all segments are this much of the budget, the cache does the most good, and less is mapped.
-const CROWDED_PERCENT: u64 = 150;
+/// It is over twice the above, since a segment counts twice while it is opened again.
+const CROWDED_PERCENT: u64 = 200;
 const CROWDED_MAPPED_PERCENT: u64 = 25;
 /// What the rest of the process may use before the cache gives way to it, down to a share of itself.
-const HEADROOM_BYTES: u64 = 40 << 20;
+const HEADROOM_BYTES: u64 = 56 << 20;
 const MIN_CACHE_PERCENT: u64 = 25;
 /// The process's memory is looked at after this many pages are read.
 const PAGES_PER_LOOK: usize = 128;

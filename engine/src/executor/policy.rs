@@ -16,6 +16,9 @@ const INVITE_NANOS: f32 = 3_000.0;
 /// What is assumed before anything is learned.
 const NANOS_PER_POSTING: f32 = 2.0;
 const SERIAL_SHARE: f32 = 0.03;
+/// The share by which each further worker adds to the work, which no one search shows. A second
+/// adds 3% on average and up to 20%, and the simulation in `parallelism` does best with this.
+const WASTE_SHARE: f32 = 0.08;
 /// How far one observation moves what was learned.
 const RATE: f32 = 0.125;
 const CLASSES: usize = 4096;
@@ -113,7 +116,8 @@ impl Policy {
         let serial = self.serial(nanos).get().unwrap_or(SERIAL_SHARE);
         let cost = |degree: usize| {
             let (p, start) = (degree as f32, if degree > 1 { WAKE_NANOS } else { 0.0 });
-            let time = nanos * (serial + (1.0 - serial) / p) + start + INVITE_NANOS * (p - 1.0);
+            let shared = (1.0 - serial) * (1.0 + WASTE_SHARE * (p - 1.0)) / p;
+            let time = nanos * (serial + shared) + start + INVITE_NANOS * (p - 1.0);
             time * (1.0 + waiting as f32 * p / self.cores as f32)
         };
         (1..=self.cores.min(tasks_left)).min_by(|&a, &b| cost(a).total_cmp(&cost(b))).unwrap_or(1)

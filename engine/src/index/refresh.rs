@@ -12,7 +12,7 @@ use crate::segment::PageWriter;
 use crate::{Result, Snapshot};
 
 /// Inverting takes up to this many times `flush_bytes`. A larger delta becomes several segments.
-const MEMORY_PER_FLUSH_BYTE: u64 = 8;
+const MEMORY_PER_FLUSH_BYTE: u64 = 6;
 const MIN_MEMORY_BYTES: u64 = 16 << 20;
 
 /// What searches see.

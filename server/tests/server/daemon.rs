@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -20,6 +21,8 @@ pub const BOOKS: &str = r#"
 pub struct Daemon {
     process: Child,
     pub client: Client,
+    /// The lines that it has logged so far.
+    pub log: Arc<Mutex<Vec<String>>>,
 }
 
 pub struct Client {
@@ -34,7 +37,12 @@ impl Daemon {
     }
 
     pub fn start_with(data: &Path, flags: &[&str]) -> Self {
-        let mut process = Command::new(env!("CARGO_BIN_EXE_nostosd"))
+        Self::launch(&mut Command::new(env!("CARGO_BIN_EXE_nostosd")), data, flags)
+    }
+
+    /// `command` runs the daemon with the arguments that are added to it.
+    pub fn launch(command: &mut Command, data: &Path, flags: &[&str]) -> Self {
+        let mut process = command
             .args(["--listen", "127.0.0.1:0", "--data"])
             .arg(data)
             .args(flags)
@@ -42,11 +50,18 @@ impl Daemon {
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        let mut log = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let lines = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let logged = Arc::new(Mutex::new(Vec::new()));
+        let kept = logged.clone();
+        let mut log = lines.inspect(move |line| kept.lock().unwrap().push(line.clone()));
         let address =
             log.find_map(|line| Some(line.split_once("listening on http://")?.1.to_owned()));
         std::thread::spawn(move || log.for_each(|line| eprintln!("nostosd: {line}")));
-        Self { process, client: Client::new(&address.expect("the daemon names its address")) }
+        Self {
+            process,
+            client: Client::new(&address.expect("the daemon names its address")),
+            log: logged,
+        }
     }
 
     /// A daemon that serves [`BOOKS`] as `books`.

@@ -10,6 +10,7 @@ mod hybrid;
 mod indexes;
 mod keys;
 mod paging;
+mod reading;
 mod remote;
 mod searching;
 mod snapshots;

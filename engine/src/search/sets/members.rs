@@ -87,7 +87,7 @@ mod tests {
             let snapshot = Snapshot::default();
             (0..100_000).take_while(|_| allowance.take(&members, &snapshot).is_ok()).count()
         };
-        assert!((8000..8192).contains(&fitting(9000)));
+        assert_eq!(fitting(9000), BASE_BYTES as usize / (8192 + PADDING) + 1);
         assert_eq!(fitting(100), 100_000);
     }
 }

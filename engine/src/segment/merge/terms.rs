@@ -12,6 +12,8 @@ use crate::segment::{Containers, FieldIndex, Occurrence, TermEncoder};
 
 /// A range of terms has this many tokens on average, which encode to a megabyte or two.
 const RANGE_TOKENS: u64 = 500_000;
+/// It also has few enough terms that long, rare ones take no more than that.
+const RANGE_TERMS: u64 = 16_384;
 
 pub(super) fn merge_terms(
     parts: &[(&Input, &FieldIndex)],
@@ -23,8 +25,10 @@ pub(super) fn merge_terms(
 ) -> Result<()> {
     let (input, guide) =
         parts.iter().max_by_key(|(_, field)| field.terms.len()).expect("some input has the field");
-    let tokens: u64 = parts.iter().map(|(_, field)| field.tokens / RANGE_TOKENS).sum();
-    let ranges = tokens.min(guide.terms.len().into()).max(1);
+    let tokens: u64 = parts.iter().map(|(_, field)| field.tokens).sum();
+    let terms: u64 = parts.iter().map(|(_, field)| u64::from(field.terms.len())).sum();
+    let ranges = (tokens / RANGE_TOKENS).max(terms / RANGE_TERMS);
+    let ranges = ranges.min(guide.terms.len().into()).max(1);
     // One walk finds the boundaries, so they ascend even in a damaged dictionary.
     let (mut starts, mut cursor) = (vec![Vec::new()], guide.terms.at(&input.segment.file, 0)?);
     let mut renewal = Renewal::default();
@@ -64,7 +68,7 @@ fn in_order<T: Send>(
     }
     std::thread::scope(|scope| {
         let spawn = |first: usize| {
-            let ((sender, receiver), produce) = (sync_channel(4), &produce);
+            let ((sender, receiver), produce) = (sync_channel(2), &produce);
             scope.spawn(move || {
                 (first..tasks).step_by(threads).all(|task| sender.send(produce(task)).is_ok())
             });

@@ -1,12 +1,15 @@
 //! Response times under Poisson arrivals, for fixed degrees of parallelism and the adaptive one:
 //! measured on this machine's cores, and simulated for these and for more. Prints JSON Lines.
 
+mod costs;
 mod measure;
 mod simulate;
 
 use std::sync::Arc;
 
-use nostos_engine::{Document, Executor, Phase, Profile, Query, SearchOptions, Snapshot};
+use costs::Search;
+use measure::Bench;
+use nostos_engine::{Executor, Snapshot};
 use serde_json::json;
 
 #[global_allocator]
@@ -21,30 +24,6 @@ const LIGHT_NANOS: u64 = 20_000;
 const LOADS: [f64; 5] = [0.1, 0.3, 0.5, 0.7, 0.9];
 const SLICES: usize = 8;
 const SIMULATED_CORES: [usize; 2] = [12, 64];
-
-/// A query under one of the race's commands, and what it costs on one worker.
-struct Search {
-    query: Query,
-    options: SearchOptions,
-    nanos: u64,
-    phases: Vec<Phase>,
-}
-
-impl Search {
-    fn slowed(&self, factor: f64) -> Self {
-        let mut phases = self.phases.clone();
-        phases
-            .iter_mut()
-            .flat_map(|phase| &mut phase.task_nanos)
-            .for_each(|nanos| *nanos = (f64::from(*nanos) * factor) as u32);
-        Self {
-            query: self.query.clone(),
-            options: self.options,
-            nanos: (self.nanos as f64 * factor) as u64,
-            phases,
-        }
-    }
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Degree {
@@ -92,35 +71,41 @@ fn report(kind: &str, cores: usize, load: f64, degree: Degree, mut nanos: Vec<u6
     );
 }
 
-/// Times each query under each command: the best of three, after one run that verifies its pages.
-fn survey(snapshot: &Snapshot, files: &[String]) -> Result<Vec<Arc<Search>>> {
-    let commands = [10, 100, 1000]
-        .map(SearchOptions::top)
-        .into_iter()
-        .chain([0, 10].map(|limit| SearchOptions::top(limit).counted()));
-    let mut searches = Vec::new();
-    for line in
-        files.iter().map(std::fs::read_to_string).collect::<std::io::Result<String>>()?.lines()
-    {
-        let query = Query::search_box(
-            snapshot.mapping(),
-            Document::parse(line)?.scalar("query")?.ok_or("a line has no query")?,
-        );
-        for options in commands.clone() {
-            snapshot.search(&query, &options)?;
-            let nanos = (0..3)
-                .map(|_| measure::nanos(|| drop(snapshot.search(&query, &options))))
-                .min()
-                .unwrap_or(0);
-            let phases = if nanos >= HEAVY_NANOS {
-                Profile::of(|| snapshot.search(&query, &options)).1.phases
-            } else {
-                Vec::new()
-            };
-            searches.push(Arc::new(Search { query: query.clone(), options, nanos, phases }));
+fn degrees(cores: usize) -> impl Iterator<Item = Degree> {
+    let fixed = [1, 2, 4, 12, 64].into_iter().filter(move |&threads| threads <= cores);
+    fixed.map(Degree::Fixed).chain([Degree::Adaptive])
+}
+
+/// How much longer `arrivals` took, on one worker each, than they do alone.
+fn slowdown(samples: &[measure::Sample], arrivals: &[(u64, Arc<Search>)]) -> f64 {
+    let taken: u64 = samples.iter().map(|sample| sample.own_nanos).sum();
+    taken as f64 / arrivals.iter().map(|(_, search)| search.nanos).sum::<u64>() as f64
+}
+
+/// Measures each degree at one load, and simulates it on the same arrivals.
+fn compare(bench: &Bench, searches: &[Arc<Search>], wake_nanos: u64, load: f64) -> Result<()> {
+    let cores = bench.executor.threads();
+    let arrivals = arrivals(searches, cores, load, (150.0 + 1000.0 * load) as usize * cores);
+    let mut times: Vec<_> = degrees(cores).map(|degree| (degree, Vec::new(), Vec::new())).collect();
+    // The degrees take turns, so that the machine's noise hits all alike.
+    for slice in arrivals.chunks(arrivals.len().div_ceil(SLICES)) {
+        let mut costed = Vec::new();
+        for (degree, measured, simulated) in &mut times {
+            let samples = bench.respond(*degree, slice)?;
+            // The machine's speed drifts, so the simulation is told that of one worker just now.
+            if *degree == Degree::Fixed(1) {
+                let factor = slowdown(&samples, slice);
+                costed.extend(slice.iter().map(|(at, one)| (*at, Arc::new(one.slowed(factor)))));
+            }
+            measured.extend(samples.iter().map(|sample| sample.nanos));
+            simulated.extend(simulate::respond(cores, *degree, wake_nanos, &costed));
         }
     }
-    Ok(searches)
+    for (degree, measured, simulated) in times {
+        report("measured", cores, load, degree, measured);
+        report("simulated", cores, load, degree, simulated);
+    }
+    Ok(())
 }
 
 fn main() -> Result<()> {
@@ -130,56 +115,34 @@ fn main() -> Result<()> {
     };
     let (snapshot, cores) =
         (Arc::new(Snapshot::open(folder)?), std::thread::available_parallelism()?.get());
-    let (mut heavy, mut light) = (survey(&snapshot, &arguments[1..])?, Vec::new());
+    let (mut heavy, mut light) = (costs::survey(&snapshot, &arguments[1..])?, Vec::new());
     light.extend(heavy.iter().filter(|search| search.nanos < LIGHT_NANOS).cloned());
     heavy.retain(|search| search.nanos >= HEAVY_NANOS);
-    if heavy.is_empty() {
-        return Err("no query takes a millisecond on this index".into());
+    if heavy.is_empty() || cores < 2 {
+        return Err("this needs two cores, and a query that takes a millisecond".into());
     }
-    report("heavy", 1, 0.0, Degree::Fixed(1), heavy.iter().map(|search| search.nanos).collect());
-
-    let executor = Executor::new(cores)?;
-    let degrees = |cores: usize| {
-        [1, 2, 4, 12, 64]
-            .into_iter()
-            .filter(move |&threads| threads <= cores)
-            .map(Degree::Fixed)
-            .chain([Degree::Adaptive])
-    };
-    for (degree, nanos) in measure::one_at_a_time(&executor, &snapshot, &light)? {
+    let bench = Bench { executor: Executor::new(cores)?, snapshot };
+    for (degree, nanos) in bench.one_at_a_time(&light)? {
         report("light", cores, 0.0, degree, nanos);
     }
-    // Searches take longer in a mix, and side by side, than at their best. Loads and the
-    // simulation go by what they take when all cores are kept busy with one each.
+    let (heavy, wake_nanos) = costs::calibrate(&bench, &heavy)?;
+    report("heavy", 1, 0.0, Degree::Fixed(1), heavy.iter().map(|search| search.nanos).collect());
+    let waste = heavy.iter().map(|search| search.waste).sum::<f64>() / heavy.len() as f64;
+    eprintln!("a worker wakes in {wake_nanos} ns; a second one wastes {:.1}%", 100.0 * waste);
+    // Searches take longer side by side. Loads go by what they take when all cores have one each.
     let flood = arrivals(&heavy, cores, 1000.0, 250 * cores);
-    let alone: u64 = flood.iter().map(|(_, search)| search.nanos).sum();
-    let last = measure::respond(&executor, &snapshot, Degree::Fixed(1), &flood)?.into_iter().max();
-    let slowdown = (last.unwrap_or(0) * cores as u64) as f64 / alone as f64;
-    let heavy: Vec<_> = heavy.iter().map(|search| Arc::new(search.slowed(slowdown))).collect();
+    let factor = slowdown(&bench.respond(Degree::Fixed(1), &flood)?, &flood);
+    let heavy: Vec<_> = heavy.iter().map(|search| Arc::new(search.slowed(factor))).collect();
     // Teaches the policy, as a server's earlier searches would have.
-    measure::respond(&executor, &snapshot, Degree::Adaptive, &arrivals(&heavy, cores, 0.5, 300))?;
-    for load in LOADS {
-        let arrivals = arrivals(&heavy, cores, load, (100.0 + 1000.0 * load) as usize * cores);
-        let mut times: Vec<_> =
-            degrees(cores).map(|degree| (degree, Vec::new(), Vec::new())).collect();
-        // The degrees take turns, so that the machine's noise hits all alike.
-        for slice in arrivals.chunks(arrivals.len().div_ceil(SLICES)) {
-            for (degree, measured, simulated) in &mut times {
-                measured.extend(measure::respond(&executor, &snapshot, *degree, slice)?);
-                simulated.extend(simulate::respond(cores, *degree, slice));
-            }
-        }
-        for (degree, measured, simulated) in times {
-            report("measured", cores, load, degree, measured);
-            report("simulated", cores, load, degree, simulated);
-        }
-    }
+    bench.respond(Degree::Adaptive, &arrivals(&heavy, cores, 0.5, 300))?;
+    LOADS.into_iter().try_for_each(|load| compare(&bench, &heavy, wake_nanos, load))?;
     for (cores, load) in
         SIMULATED_CORES.into_iter().flat_map(|cores| LOADS.map(|load| (cores, load)))
     {
         let arrivals = arrivals(&heavy, cores, load, 4000);
         for degree in degrees(cores).chain([Degree::ByLoad]) {
-            report("simulated", cores, load, degree, simulate::respond(cores, degree, &arrivals));
+            let times = simulate::respond(cores, degree, wake_nanos, &arrivals);
+            report("simulated", cores, load, degree, times);
         }
     }
     Ok(())

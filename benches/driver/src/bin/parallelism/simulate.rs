@@ -1,7 +1,7 @@
 //! A discrete-event model of the executor, around its real [`Policy`].
 //!
-//! A task takes the time that it took on one worker, so the model knows nothing of a threshold that
-//! rises later on several, nor of shared caches and memory bandwidth.
+//! A task takes the time that it took on one worker, and longer for each helper by what the first
+//! helper was measured to add. That covers a threshold that rises later, and shared cache lines.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
@@ -11,11 +11,8 @@ use nostos_engine::{Forecast, Policy};
 
 use crate::{Degree, Search};
 
-/// What an idle worker takes to start, what waking it costs the leader, and what a helper adds by
-/// setting up and merging its own list.
-const WAKE_NANOS: u64 = 25_000;
+/// What waking a helper costs the leader.
 const INVITE_NANOS: u64 = 3_000;
-const HELPER_NANOS: u64 = 10_000;
 
 /// A search under way.
 struct Run {
@@ -46,6 +43,7 @@ struct Model<'a> {
     arrivals: &'a [(u64, Arc<Search>)],
     cores: usize,
     degree: Degree,
+    wake_nanos: u64,
     policy: Policy,
     events: BinaryHeap<Reverse<(u64, Event)>>,
     runs: Vec<Run>,
@@ -55,7 +53,12 @@ struct Model<'a> {
     times: Vec<u64>,
 }
 
-pub fn respond(cores: usize, degree: Degree, arrivals: &[(u64, Arc<Search>)]) -> Vec<u64> {
+pub fn respond(
+    cores: usize,
+    degree: Degree,
+    wake_nanos: u64,
+    arrivals: &[(u64, Arc<Search>)],
+) -> Vec<u64> {
     let events = arrivals
         .iter()
         .enumerate()
@@ -66,6 +69,7 @@ pub fn respond(cores: usize, degree: Degree, arrivals: &[(u64, Arc<Search>)]) ->
         arrivals,
         cores,
         degree,
+        wake_nanos,
         policy: Policy::new(cores),
         events,
         runs,
@@ -115,16 +119,10 @@ impl Model<'_> {
     fn assign(&mut self, now: u64) -> bool {
         if let Some(run) = self.invitations.pop_front() {
             self.runs[run].helping += 1;
-            self.runs[run].spent += HELPER_NANOS;
-            self.at(now + HELPER_NANOS, Event::HelperIsFree(run));
+            self.at(now, Event::HelperIsFree(run));
         } else if let Some(run) = self.jobs.pop_front() {
             let search = &self.arrivals[run].1;
-            let tasks: u64 = search
-                .phases
-                .iter()
-                .flat_map(|phase| &phase.task_nanos)
-                .map(|&nanos| u64::from(nanos))
-                .sum();
+            let tasks: u64 = search.phases.iter().flat_map(|(_, tasks)| tasks).sum();
             self.at(now + search.nanos.saturating_sub(tasks), Event::LeaderIsFree(run));
         } else {
             return false;
@@ -133,7 +131,7 @@ impl Model<'_> {
     }
 
     fn wake(&mut self, now: u64) {
-        while self.idle > 0 && self.assign(now + WAKE_NANOS) {
+        while self.idle > 0 && self.assign(now + self.wake_nanos) {
             self.idle -= 1;
         }
     }
@@ -145,7 +143,8 @@ impl Model<'_> {
     /// Takes a run's next task, if there is one, and returns its time.
     fn take_task(&mut self, run: usize) -> Option<u64> {
         let (search, run) = (&self.arrivals[run].1, &mut self.runs[run]);
-        let nanos = u64::from(*search.phases[run.phase].task_nanos.get(run.next_task)?);
+        let alone = *search.phases[run.phase].1.get(run.next_task)?;
+        let nanos = (alone as f64 * (1.0 + search.waste * run.helping as f64)) as u64;
         (run.next_task, run.spent) = (run.next_task + 1, run.spent + nanos);
         Some(nanos)
     }
@@ -154,12 +153,12 @@ impl Model<'_> {
         let ((arrival, search), in_system) =
             (&self.arrivals[number], self.runs.len() - self.times.len());
         let run = &mut self.runs[number];
-        let Some(phase) = search.phases.get(run.phase) else {
+        let Some((workload, tasks)) = search.phases.get(run.phase) else {
             self.times.push(now - arrival);
             return self.release(now);
         };
-        let (is_first, left) = (run.forecast.is_none(), phase.task_nanos.len() - run.next_task);
-        let forecast = *run.forecast.get_or_insert_with(|| self.policy.forecast(&phase.workload));
+        let (is_first, left) = (run.forecast.is_none(), tasks.len() - run.next_task);
+        let forecast = *run.forecast.get_or_insert_with(|| self.policy.forecast(workload));
         let degree = match self.degree {
             Degree::Fixed(threads) => threads,
             Degree::ByLoad if is_first => self.cores / in_system,
