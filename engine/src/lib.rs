@@ -72,6 +72,7 @@ pub use search::aggregate::{
 };
 pub use search::sort::{Missing, Selected, Selection, Sort, SortBy, SortMode, Value};
 pub use search::{Answer, Explanation, Hit, Inquiry, Report, SearchOptions, Survey, Total};
+pub use segment::Notation;
 pub use similarity::Similarity;
 pub use snapshot::{
     CommonTerm, Description, DocRef, FieldDescription, Posting, SegmentDescription, Sizes,

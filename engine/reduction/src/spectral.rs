@@ -10,7 +10,7 @@ use crate::block::Block;
 use crate::table::{Table, add_scaled, eigenvectors};
 use crate::{Matrix, Result, Watch, random, report};
 
-/// With these, the error on Cranfield is within 0.2% of the exact one's.
+/// With these, the error on Cranfield is within 0.1% of the exact one's.
 const PASSES: usize = 7;
 const SPARE_DIMENSIONS: usize = 16;
 

@@ -18,6 +18,7 @@ mod writer;
 use std::path::Path;
 
 pub(crate) use deletions::{DeletedDocs, Deletions};
+pub use dense::Notation;
 pub(crate) use dense::{DenseColumn, Rows, floats, with_gaps, write_vector};
 pub(crate) use dictionary::{Cursor, Dictionary, Renewal, union};
 pub(crate) use layout::{CELL_DOCS, CHUNK_CELLS, CHUNK_DOCS, Chunk, MAX_CHUNKS, OrderKey};

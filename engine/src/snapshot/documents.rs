@@ -4,7 +4,7 @@ use super::{DocRef, Part, Snapshot};
 use crate::Result;
 use crate::cache::{self, Mark};
 use crate::invert::Stamp;
-use crate::segment::{Attribute, Renewal};
+use crate::segment::{Attribute, Notation, Renewal};
 
 impl Snapshot {
     /// The sequence number of the write that made a document.
@@ -29,13 +29,23 @@ impl Snapshot {
         &self,
         visit: impl FnMut(DocRef, &str, Option<&str>) -> Result<(), E>,
     ) -> Result<(), E> {
+        self.for_each_document_in(Notation::Numbers, visit)
+    }
+
+    /// The same, with a choice of how vectors are written.
+    pub fn for_each_document_in<E: From<crate::Error>>(
+        &self,
+        notation: Notation,
+        visit: impl FnMut(DocRef, &str, Option<&str>) -> Result<(), E>,
+    ) -> Result<(), E> {
         let mut outcome = Ok(());
-        cache::upkeep(|| outcome = cache::scanning(|| self.scan_documents(visit)));
+        cache::upkeep(|| outcome = cache::scanning(|| self.scan_documents(notation, visit)));
         outcome
     }
 
     fn scan_documents<E: From<crate::Error>>(
         &self,
+        notation: Notation,
         mut visit: impl FnMut(DocRef, &str, Option<&str>) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut renewal = Renewal::default();
@@ -48,7 +58,8 @@ impl Snapshot {
                 renewal.shed(std::slice::from_ref(&ids))?;
                 ids.seek(rank)?;
                 let stored = sources.as_mut().map(|sources| sources.get(slot)).transpose()?;
-                let source = stored.map(|stored| segment.whole_source(rank, stored)).transpose()?;
+                let source =
+                    stored.map(|stored| segment.source_with(notation, rank, stored)).transpose()?;
                 let id = segment.text(ids.key().unwrap_or_default())?;
                 visit(DocRef(part.first_doc + rank), id, source.as_deref())?;
                 if count % release_every == release_every - 1 {

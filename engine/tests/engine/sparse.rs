@@ -37,7 +37,7 @@ fn document(rng: &mut Rng, scale: f32) -> String {
 }
 
 fn query(rng: &mut Rng) -> Query {
-    let len = [1, 2, 5, 30, 300][rng.usize(..21) / 5];
+    let len = [1, 2, 5, 30, 120][rng.usize(..5)];
     let own = Query::sparse_vector("v", (0..len).map(|_| (term(rng), 2.0 * rng.f32())));
     let word = Query::term("text", format!("w{}", rng.u8(..9)));
     match rng.u8(..8) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread;
 
-use nostos_engine::{BuildOptions, Document, IndexBuilder, Mapping, Snapshot};
+use nostos_engine::{BuildOptions, Document, IndexBuilder, Mapping, Notation, Snapshot};
 use parking_lot::Mutex;
 
 use super::{Counter, ReduceOptions};
@@ -42,7 +42,7 @@ pub(super) fn copy(
         let (mut batch, mut bytes) = (Batch::new(), 0);
         let mut counter = Counter::new("indexing", index, options.observer);
         let send = |batch| sender.send(batch).map_err(|_| Error::Interrupted);
-        let read = index.for_each_document(|_, id, source| {
+        let read = index.for_each_document_in(Notation::Base64, |_, id, source| {
             bytes += batch.push_mut((counter.done, id.into(), source.unwrap_or("").into())).2.len();
             if bytes >= BATCH_BYTES {
                 bytes = 0;

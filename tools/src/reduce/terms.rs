@@ -5,7 +5,7 @@
 use std::path::Path;
 
 use foldhash::HashMap;
-use nostos_engine::{Document, Projection, Snapshot, Tokens};
+use nostos_engine::{Document, Notation, Projection, Snapshot, Tokens};
 use nostos_reduction::{Matrix, Row};
 
 use super::{Counter, MATRIX_BYTES, ReduceOptions};
@@ -40,7 +40,7 @@ impl Vocabulary {
         let mut matrix = Matrix::new(self.terms.len(), MATRIX_BYTES, scratch);
         let mut counter = Counter::new("reading", index, options.observer);
         let (mut tokens, mut found) = (Tokens::default(), Vec::new());
-        index.for_each_document(|_, _, source| {
+        index.for_each_document_in(Notation::Base64, |_, _, source| {
             let document = Document::parse(source.unwrap_or_default())?;
             found.clear();
             for (name, field, text) in index.mapping().values(&document) {

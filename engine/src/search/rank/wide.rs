@@ -6,18 +6,29 @@
 use super::chunk::Buffers;
 use super::{Pass, Ranker};
 use crate::Result;
-use crate::kernels::{Batch, Bitmap, Bound, Sweep};
+use crate::kernels::{Batch, Bitmap, Bound, Candidates, Sweep};
 use crate::search::plan::Plan;
 use crate::search::scoring::Step;
+use crate::search::tree::Node;
 
 /// The most terms of a union that is ranked in passes.
 const MAX_PASSES: usize = 256;
+/// The same for sparse vectors, whose rare terms do not outweigh the others as rare words do.
+const MAX_WEIGHTED_PASSES: usize = 48;
+/// A filter that keeps fewer than one document in this many is better walked than checked.
+const NARROW_FILTER: u64 = 16;
 
 impl Plan<'_> {
     pub(super) fn is_wide(&self) -> bool {
         let root = &self.root;
-        root.optional.len() > MAX_PASSES
-            && root.required.is_empty()
+        let is_weighted =
+            |node: &Node| node.as_term().is_some_and(|term| term.scorer.field.is_weighted);
+        let is_broad_filter = |node: &Node| {
+            node.weight() == 0.0 && node.cost() >= self.snapshot.len() / NARROW_FILTER
+        };
+        root.optional.len() > MAX_WEIGHTED_PASSES
+            && (root.optional.len() > MAX_PASSES || root.optional.iter().any(is_weighted))
+            && root.required.iter().all(is_broad_filter)
             && root.minimum == 1
             && root.optional.iter().all(|node| node.as_term().is_some())
     }
@@ -69,8 +80,27 @@ impl<'p, 'a> Ranker<'p, 'a> {
                     sums[usize::from(candidates.batch.entries[index] as u16)];
             }
             kernels.prune(candidates, self.threshold(chunk));
+            self.keep_filtered(chunk, candidates)?;
             self.collect(pass, chunk, candidates)?;
         }
         Ok(postings)
+    }
+
+    /// Drops the candidates that fail a required clause, since none was a gate.
+    fn keep_filtered(&mut self, chunk: usize, candidates: &mut Candidates) -> Result<()> {
+        let (plan, evaluator) = (self.evaluator.plan, &mut self.evaluator);
+        let mut kept = evaluator.scratch.batches.take();
+        evaluator.scratch.sets.kernels.number(&candidates.batch, &mut kept);
+        plan.root.required.iter().try_for_each(|node| evaluator.retain(node, chunk, &mut kept))?;
+        for (index, &entry) in kept.entries().iter().enumerate() {
+            for lanes in
+                [&mut candidates.batch.entries, &mut candidates.whole, &mut candidates.fraction]
+            {
+                lanes[index] = lanes[entry as usize >> 16];
+            }
+        }
+        candidates.batch.len = kept.len;
+        evaluator.scratch.batches.give(kept);
+        Ok(())
     }
 }

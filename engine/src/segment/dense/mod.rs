@@ -6,6 +6,7 @@ mod merge;
 mod source;
 
 pub(super) use merge::merge_dense;
+pub use source::Notation;
 pub(crate) use source::{with_gaps, write_vector};
 
 use super::layout::Layout;

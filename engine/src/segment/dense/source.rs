@@ -7,8 +7,17 @@ use std::borrow::Cow;
 use std::fmt::Write;
 use std::ops::Range;
 
-use crate::Result;
 use crate::segment::Segment;
+use crate::{DenseVector, Result};
+
+/// How the vectors of a source are written.
+#[derive(Clone, Copy, Debug)]
+pub enum Notation {
+    /// As arrays.
+    Numbers,
+    /// As [strings](DenseVector::encode), which are far quicker to write and to index again.
+    Base64,
+}
 
 /// `source` with a gap for each of `vectors`, which are fields' names and spans that ascend.
 pub(crate) fn with_gaps<'a>(source: &'a str, vectors: &[(&str, Range<usize>)]) -> Cow<'a, str> {
@@ -37,6 +46,15 @@ pub(crate) fn write_vector(values: impl IntoIterator<Item = f32>, out: &mut Stri
 impl Segment {
     /// The source of the document of this rank, given its `stored` bytes.
     pub fn whole_source<'a>(&self, rank: u32, stored: &'a [u8]) -> Result<Cow<'a, str>> {
+        self.source_with(Notation::Numbers, rank, stored)
+    }
+
+    pub fn source_with<'a>(
+        &self,
+        notation: Notation,
+        rank: u32,
+        stored: &'a [u8],
+    ) -> Result<Cow<'a, str>> {
         let mut rest = self.text(stored)?;
         if self.directory.dense.is_empty() {
             return Ok(rest.into());
@@ -53,7 +71,13 @@ impl Segment {
                 named.filter(|_| gaps <= self.directory.dense.len()).ok_or_else(malformed)?;
             let row = column.row(&self.file, ordinal)?.ok_or_else(malformed)?;
             whole.push_str(before);
-            write_vector(super::floats(column.vector(&self.file, row)?), &mut whole);
+            let values = super::floats(column.vector(&self.file, row)?);
+            match notation {
+                Notation::Numbers => write_vector(values, &mut whole),
+                Notation::Base64 => {
+                    whole.extend(["\"", &DenseVector::encode(&Vec::from_iter(values)), "\""])
+                }
+            }
             rest = after;
         }
         Ok((whole + rest).into())
