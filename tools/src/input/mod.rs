@@ -113,6 +113,9 @@ impl<'a> Feed<'a> {
         let dense = mapping.fields().filter(|(_, field)| field.kind == FieldKind::DenseVector);
         let dense: Vec<_> = dense.map(|(name, _)| name).collect();
         self.vector_field = match (&self.options.reading.vector_field, &dense[..]) {
+            (Some(name), _) if name == "_id" || name == "id" => {
+                return Err(Error::Argument(format!("{name} holds ids, and cannot hold vectors")));
+            }
             (Some(name), _) => name.clone(),
             (None, []) => "vector".into(),
             (None, &[only]) => only.into(),

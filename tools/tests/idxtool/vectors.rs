@@ -82,6 +82,8 @@ fn rows_are_numbered_and_a_bad_one_fails_alone() {
     shell.write("base.fvecs", fvecs(&[&[1.0, 0.0], &[0.0, 0.0], &[f32::NAN, 1.0], &[1.0, 2.0]]));
     shell.write("more.fvecs", fvecs(&[&[0.0, 1.0]]));
     shell.write("topics.npy", npy("<f4", false, "(2, 2)", &singles(&[0.0, 3.0, 5.0, 1.0])));
+    let err = shell.run(1, &["build", "index", "more.fvecs", "--vector-field", "_id"]).err;
+    assert!(err.contains("cannot hold vectors"), "{err}");
     let err = shell.run(1, &["build", "index", "base.fvecs", "--vector-field", "v"]).err;
     assert!(err.contains("base.fvecs:2: ") && err.contains("base.fvecs:3: "), "{err}");
     assert!(shell.run(1, &["add", "index", "more.fvecs"]).err.contains("--first-id"));
