@@ -21,10 +21,10 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy import linalg, sparse  # type: ignore[import-untyped]
-from sklearn.cluster import KMeans  # type: ignore[import-untyped]
-from sklearn.decomposition import NMF, PCA, TruncatedSVD  # type: ignore[import-untyped]
-from sklearn.preprocessing import normalize  # type: ignore[import-untyped]
+from scipy import linalg, sparse
+from sklearn.cluster import KMeans
+from sklearn.decomposition import NMF, PCA, TruncatedSVD
+from sklearn.preprocessing import normalize
 
 from suite.markdown import megabytes, table
 from suite.work import BENCHES, folder_bytes
