@@ -57,6 +57,11 @@ impl FieldKind {
         }
     }
 
+    /// Whether its values are integers of some size.
+    pub fn is_integer(self) -> bool {
+        matches!(self, Self::Long | Self::Integer | Self::Short | Self::Byte)
+    }
+
     /// Whether its values are strings.
     #[inline]
     pub fn has_terms(self) -> bool {

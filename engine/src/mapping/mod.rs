@@ -7,6 +7,7 @@ mod analyzers;
 mod dense;
 mod dynamic;
 mod indexing;
+mod joint;
 mod kind;
 mod merge;
 mod options;

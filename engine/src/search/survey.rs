@@ -96,8 +96,8 @@ impl Survey {
     }
 
     /// The statistics of the queries that were resolved.
-    pub fn into_statistics(self) -> Statistics {
-        self.statistics
+    pub fn statistics(&self) -> &Statistics {
+        &self.statistics
     }
 }
 

@@ -8,6 +8,7 @@ pub mod operations;
 pub mod query_syntax;
 pub mod readers;
 pub mod search_box;
+pub mod search_messages;
 pub mod search_request;
 pub mod segment;
 mod store;

@@ -8,9 +8,9 @@ use nostos_oracle::disk::SimulatedDisk;
 use serde_json::Value;
 
 pub struct Grid {
-    whole: Index,
+    pub whole: Index,
     /// Each maps only what its own documents bring.
-    columns: Vec<Index>,
+    pub columns: Vec<Index>,
 }
 
 pub struct Checked {
@@ -23,14 +23,15 @@ pub struct Checked {
 
 type Parser = fn(&Mapping, &Params, &[u8]) -> Result<Search>;
 
+pub fn create(body: &Value) -> Index {
+    let mut options = IndexOptions::default();
+    (options.disk, options.background) = (Arc::new(SimulatedDisk::new(0)), false);
+    Index::create("/index", Mapping::parse(body).unwrap(), options).unwrap()
+}
+
 impl Grid {
     pub fn new(body: &Value, columns: usize) -> Self {
-        let create = || {
-            let mut options = IndexOptions::default();
-            (options.disk, options.background) = (Arc::new(SimulatedDisk::new(0)), false);
-            Index::create("/index", Mapping::parse(body).unwrap(), options).unwrap()
-        };
-        Self { whole: create(), columns: (0..columns).map(|_| create()).collect() }
+        Self { whole: create(body), columns: (0..columns).map(|_| create(body)).collect() }
     }
 
     /// Puts a document, or deletes it.
@@ -135,7 +136,7 @@ fn check_paging(spread: &Spread, reply: Reply) -> Reply {
     reply
 }
 
-fn without_time(reply: Result<Reply>) -> String {
+pub fn without_time(reply: Result<Reply>) -> String {
     let text = String::from_utf8(reply.unwrap_or_else(|error| error.reply()).body).unwrap();
     match text.strip_prefix(r#"{"took":"#) {
         Some(rest) => format!("{{{}", rest.split_once(',').unwrap().1),

@@ -1,5 +1,6 @@
 //! An index that is cut into columns answers as one snapshot of all its documents does.
 
+mod across;
 mod grid;
 mod random;
 mod rounds;
@@ -68,6 +69,30 @@ fn a_fusion_is_the_single_snapshots() {
         }
     }
     assert!(answered * 10 > asked * 8, "only {answered} of {asked} requests are valid");
+}
+
+#[test]
+fn a_columns_bounds_hold_under_the_average_length_of_the_index() {
+    let (mut rng, grid) = (Rng::with_seed(1), Grid::new(&json!({}), 2));
+    for id in 0..3000 {
+        // By themselves the short texts are best. Beside far longer ones, the frequent words are.
+        let words = if id % 97 == 0 { rng.usize(40..80) } else { rng.usize(1..4) };
+        let text: Vec<_> =
+            (0..words).map(|_| ["a", "b", "z", "z", "z", "z"][rng.usize(..6)]).collect();
+        grid.write(0, &id.to_string(), Some(&json!({"text": text.join(" ")})));
+    }
+    let best = || {
+        grid.refresh();
+        ["a", "b", "a b", "+a +b", "\"a b\""].map(|words| {
+            let query = json!({"query_string": {"query": words, "default_field": "text"}});
+            let body = json!({"query": query, "size": 3, "track_total_hits": false});
+            grid.check(&body).reply["hits"]["hits"][0]["_id"].clone()
+        })
+    };
+    let alone = best();
+    (0..200)
+        .for_each(|id| grid.write(1, &format!("x{id}"), Some(&json!({"text": "z ".repeat(2000)}))));
+    assert!(alone.iter().zip(best()).all(|(alone, beside)| *alone != beside));
 }
 
 #[test]

@@ -106,7 +106,7 @@ pub fn document(rng: &mut Rng, column: usize) -> Value {
         "mixed": some(rng, 3, |rng| if column == 1 { json!(rng.f32() * 9.0) } else { json!(rng.u8(..9)) }),
         "digits": if column == 1 { json!(rng.u8(..20).to_string()) } else { json!(rng.u8(..20)) },
     });
-    if column % 2 == 0 {
+    if column.is_multiple_of(2) {
         (members["rare"], members["flag"]) = (json!(words(rng, 3)), json!(rng.u8(..3) == 0));
     }
     let body = words(rng, [12, 90, 3][column % 3]);

@@ -8,12 +8,16 @@ use crate::random;
 
 #[test]
 fn a_search_takes_no_round_that_it_does_not_need() {
-    let (mut rng, grid) = (Rng::with_seed(1), Grid::new(&json!({}), 3));
+    let mappings = json!({"properties": {"place": {"type": "dense_vector", "dims": 3}}});
+    let (mut rng, grid) = (Rng::with_seed(1), Grid::new(&json!({"mappings": mappings}), 3));
     for id in 0..300 {
         grid.write(id % 3, &id.to_string(), Some(&random::document(&mut rng, 0)));
     }
     grid.refresh();
     let (words, fuzzy) = (json!({"match": {"body": "a b"}}), json!({"fuzzy": {"body": "aab"}}));
+    let knn = json!({"field": "place", "query_vector": [1, 2, 3]});
+    let leaves =
+        json!([{"standard": {"query": words}}, {"standard": {"query": fuzzy}}, {"knn": knn}]);
     for (body, rounds) in [
         (json!({}), 1),
         (json!({"query": words, "size": 0, "aggs": {"n": {"terms": {"field": "count"}}}}), 1),
@@ -24,6 +28,8 @@ fn a_search_takes_no_round_that_it_does_not_need() {
         (json!({"query": fuzzy}), 2),
         (json!({"query": fuzzy, "size": 0}), 2),
         (json!({"query": words, "from": 100}), 3),
+        (json!({"knn": knn, "query": words}), 2),
+        (json!({"retriever": {"rrf": {"retrievers": leaves}}}), 3),
     ] {
         let checked = grid.check(&body);
         assert_eq!((checked.is_answered, checked.rounds), (true, rounds), "{body}");

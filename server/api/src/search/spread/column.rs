@@ -6,8 +6,8 @@ use nostos_engine::{Hit, Query, SearchOptions, Selection, Snapshot, Sort, SortBy
 use serde::Serialize;
 
 use super::message::{
-    Head, Question, Ranked, Resolved, Scored, Scoring, Showing, TEXT_BYTES, Task, decode, encode,
-    malformed,
+    Head, Leaf, Question, Ranked, Resolved, Scored, Scoring, Showing, TEXT_BYTES, Task, decode,
+    encode, malformed,
 };
 use crate::search::profile::Cost;
 use crate::search::{MAX_WINDOW, best_score, first_hits};
@@ -39,6 +39,15 @@ pub fn answer(index: &str, snapshot: &Snapshot, question: &[u8]) -> Result<Vec<u
             }
         }),
         Task::Export { after } => respond(is_profiled, |text| export_after(snapshot, after, text)),
+        Task::Rank { statistics, leaves } => respond(is_profiled, |_| {
+            let snapshot = &snapshot.as_column(statistics.into_owned());
+            let rank = |Leaf { query, options, selection }: &Leaf| {
+                check(options)?;
+                let (answer, values) = first_hits(snapshot, query, selection.as_ref(), options)?;
+                named(snapshot, &answer.hits, values)
+            };
+            leaves.iter().map(rank).collect::<Result<Vec<_>>>()
+        }),
     }
 }
 
@@ -54,9 +63,7 @@ fn respond<T: Serialize>(
 
 fn score(index: &str, snapshot: &Snapshot, scoring: Scoring, text: &mut Reply) -> Result<Scored> {
     let Scoring { resolved, options, selection, wants_best, summary, eager } = scoring;
-    if options.limit > MAX_WINDOW || options.threads == Some(0) {
-        return Err(malformed("its options are out of range"));
-    }
+    check(&options)?;
     let Resolved { statistics, query } = resolved.into_owned();
     let (snapshot, selection) = (&snapshot.as_column(statistics), selection.as_deref());
     let (answer, values) = first_hits(snapshot, &query, selection, &options)?;
@@ -70,14 +77,29 @@ fn score(index: &str, snapshot: &Snapshot, scoring: Scoring, text: &mut Reply) -
     let lengths = eager.map_or(Ok(Vec::new()), |(count, showing)| {
         show(index, snapshot, &query, &showing, &answer.hits[..count.min(answer.hits.len())], text)
     })?;
-    snapshot.prefetch(answer.hits[lengths.len()..].iter().map(|hit| hit.doc), false)?;
+    let hits = named(snapshot, &answer.hits, values)?;
+    Ok(Scored { hits, total: answer.total, best, partial, lengths })
+}
+
+fn check(options: &SearchOptions) -> Result<()> {
+    match options.limit > MAX_WINDOW || options.threads == Some(0) {
+        true => Err(malformed("its options are out of range")),
+        false => Ok(()),
+    }
+}
+
+fn named(
+    snapshot: &Snapshot,
+    hits: &[Hit],
+    values: Vec<Vec<Option<Value>>>,
+) -> Result<Vec<Ranked>> {
+    snapshot.prefetch(hits.iter().map(|hit| hit.doc), false)?;
     let mut values = values.into_iter();
     let ranked = |hit: &Hit| {
         let (id, values) = (snapshot.id(hit.doc)?, values.next().unwrap_or_default());
         Ok(Ranked { id, score: hit.score, values })
     };
-    let hits = answer.hits.iter().map(ranked).collect::<Result<_>>()?;
-    Ok(Scored { hits, total: answer.total, best, partial, lengths })
+    hits.iter().map(ranked).collect()
 }
 
 /// Writes the first of `hits`, as many as there is room for, and gives their lengths.

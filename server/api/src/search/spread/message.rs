@@ -38,6 +38,15 @@ pub(super) enum Task<'a> {
     },
     /// It is answered by the id of the last document unless none is left, and lines as text.
     Export { after: Option<Cow<'a, str>> },
+    /// It is answered by the [`Ranked`] hits of each leaf of a fusion.
+    Rank { statistics: Cow<'a, Statistics>, leaves: Cow<'a, [Leaf]> },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Leaf {
+    pub query: Query,
+    pub options: SearchOptions,
+    pub selection: Option<Selection>,
 }
 
 /// A query as the columns run it.

@@ -1,18 +1,19 @@
 //! Searches an index that is cut into columns, for the reply that one snapshot would give.
 //!
-//! A search has up to three kinds of round. It *opens* with the statistics and candidate terms that
-//! the query depends on. Each column then *scores* as the whole index would, and sends its first
-//! hits written out. Last, the hits of the page that are not among those are *fetched*.
+//! A search *opens* with the statistics, candidate terms and neighbours that its query depends on.
+//! The leaves of a fusion are *ranked* next. Each column then *scores* as the whole index would, and
+//! sends its first hits written out. Last, the hits of the page that are not among those are
+//! *fetched*. A round that a search does not need is left out.
 
 mod column;
 mod export;
-mod fusing;
+mod member;
 mod message;
 mod page;
 
-use std::borrow::Cow;
+use std::iter::repeat_n;
 
-use nostos_engine::{Aggregated, Aggregation, AggregationKind, Merger, Query, Survey, Total};
+use nostos_engine::{Aggregated, Mapping, Merger, Partial, Query, Snapshot, Survey, Total};
 use serde::de::DeserializeOwned;
 
 pub use column::answer;
@@ -21,14 +22,12 @@ pub use message::Ranked;
 
 use super::Search;
 use super::profile::{Cost, Network};
-use crate::{Reply, Result};
-use fusing::Fusing;
-use message::{
-    Head, Question, Resolved, Scored, Scoring, Showing, Summary, Task, decode, encode, malformed,
-};
+use crate::{Error, Reply, Result};
+use member::Member;
+use message::{Head, Scored, Task, decode, malformed};
 use page::Hits;
 
-/// The coordinator of one search over the columns of an index.
+/// The coordinator of one search over the columns of an index, or of several.
 ///
 /// ```
 /// use nostos_api::{Params, Search, Spread, Step, answer};
@@ -52,16 +51,13 @@ use page::Hits;
 /// ```
 #[derive(Debug)]
 pub struct Spread {
-    search: Search,
+    /// One at least. The first one's reading of the request shapes the reply.
+    members: Vec<Member>,
+    /// Those of all members, in their order.
     columns: usize,
-    /// What is ranked before the search has its query, and afterwards the words to highlight.
-    fusing: Option<Box<Fusing>>,
-    marked: Option<Query>,
     /// What the next answers are to.
     round: Round,
     survey: Survey,
-    resolved: Resolved,
-    summary: Option<Summary>,
     hits: Hits,
     total: Option<Total>,
     max_score: Option<f32>,
@@ -83,6 +79,7 @@ pub enum Step {
 enum Round {
     None,
     Open,
+    Rank,
     Score,
     /// The aggregations again, since a column has withheld a term that may be returned.
     Recount,
@@ -93,33 +90,56 @@ type Messages = Vec<Option<Vec<u8>>>;
 
 impl Spread {
     /// Prepares `search`, which was parsed with the newest mapping of the index.
-    pub fn new(mut search: Search, columns: usize) -> Self {
-        let resolved = Resolved { statistics: Default::default(), query: Query::Nothing };
-        let (survey, hits, aggregated, cost, network) = Default::default();
-        Self {
-            fusing: search.fusion.take().map(Fusing::new),
-            marked: None,
-            search,
-            columns,
-            round: Round::None,
-            survey,
-            resolved,
-            summary: None,
-            hits,
-            total: None,
-            max_score: None,
-            aggregated,
-            cost,
-            network,
+    pub fn new(search: Search, columns: usize) -> Self {
+        Self::of(vec![Member::new(search, columns)])
+    }
+
+    /// Prepares a search of several indexes, each with its newest mapping and its number of columns.
+    /// They are scored by their joint statistics, and their columns are numbered through in order.
+    ///
+    /// # Errors
+    ///
+    /// If `parse` refuses the request for one of them, or they differ in the type of a field that
+    /// is sorted or aggregated.
+    pub fn across(
+        indexes: &[(&Mapping, usize)],
+        mut parse: impl FnMut(&Mapping) -> Result<Search>,
+    ) -> Result<Self> {
+        if indexes.is_empty() {
+            return Ok(Self::new(parse(&Mapping::default())?, 0));
+        }
+        let mappings = Mapping::jointly(&Vec::from_iter(indexes.iter().map(|index| index.0)));
+        let members = mappings.iter().zip(indexes);
+        let members = members.map(|(mapping, index)| Ok(Member::new(parse(mapping)?, index.1)));
+        let members = members.collect::<Result<Vec<_>>>()?;
+        members[1..].iter().try_for_each(|member| members[0].check_beside(member))?;
+        Ok(Self::of(members))
+    }
+
+    fn of(members: Vec<Member>) -> Self {
+        let (columns, round) = (members.iter().map(|member| member.columns).sum(), Round::None);
+        let (survey, hits, total, max_score, aggregated, cost, network) = Default::default();
+        Self { members, columns, round, survey, hits, total, max_score, aggregated, cost, network }
+    }
+
+    /// Runs it on this thread, given each column after the name of its index.
+    pub fn run(&mut self, columns: &[(&str, &Snapshot)]) -> Result<Reply> {
+        let mut answers = Vec::new();
+        loop {
+            let questions = match self.step("", answers)? {
+                Step::Ask(questions) => questions,
+                Step::Done(reply) => return Ok(reply),
+            };
+            let ask = |(&(index, snapshot), question): (_, Option<Vec<u8>>)| {
+                question.map(|question| answer(index, snapshot, &question)).transpose()
+            };
+            answers = columns.iter().zip(questions).map(ask).collect::<Result<_>>()?;
         }
     }
 
     /// Takes an answer for each column that was asked, and `None` for the others. The first call
     /// takes an empty vector. The columns write the name `_index` into their hits themselves.
-    pub fn step(&mut self, index: &str, mut answers: Vec<Option<Vec<u8>>>) -> Result<Step> {
-        if let Some(questions) = self.fuse(index, &mut answers)? {
-            return Ok(Step::Ask(questions));
-        }
+    pub fn step(&mut self, _index: &str, mut answers: Vec<Option<Vec<u8>>>) -> Result<Step> {
         loop {
             if !matches!(self.round, Round::None) && answers.len() != self.columns {
                 return Err(malformed("the answers are not one for each column"));
@@ -133,7 +153,14 @@ impl Spread {
                     }
                     Some(self.open()?)
                 }
-                Round::Score | Round::Recount => self.merge(answers)?,
+                Round::Rank => {
+                    let read = |answer: &Option<Vec<u8>>| Ok(self.read(answer.as_deref())?.0);
+                    let columns = answers.iter().map(read).collect::<Result<_>>()?;
+                    self.members[0].fuse(columns)?;
+                    Some(self.open()?)
+                }
+                Round::Score => self.take_scored(answers)?,
+                Round::Recount => self.take_recounted(&answers)?,
                 Round::Fetch => self.take_fetched(answers)?,
             };
             match questions {
@@ -149,7 +176,7 @@ impl Spread {
 
     /// The request.
     pub fn search(&self) -> &Search {
-        &self.search
+        &self.members[0].search
     }
 
     /// Once it is done, the hits of the page, in their order.
@@ -174,119 +201,89 @@ impl Spread {
         Ok((content, text))
     }
 
-    fn question(&self, task: Task) -> Vec<u8> {
-        encode(&Question { is_profiled: self.search.is_profiled, task }, &[])
+    /// Asks all columns of each member the same.
+    fn ask_all(&self, task: impl Fn(&Member) -> Vec<u8>) -> Messages {
+        let each =
+            self.members.iter().flat_map(|member| repeat_n(Some(task(member)), member.columns));
+        each.collect()
     }
 
-    /// Asks what the queries still depend on or, if that is nothing, for the scores.
+    /// Asks what the queries still depend on or, if that is nothing, for their hits.
     fn open(&mut self) -> Result<Messages> {
-        let (search, survey) = (&self.search, &mut self.survey);
-        // One column is the whole index, and finds out by itself what it needs.
+        let (are_several, is_fused) = (self.members.len() > 1, self.search().fusion.is_some());
         let mut resolve = |query: &Query, is_scored| match self.columns {
-            1 => Survey::check(query).map(|()| query.clone()),
-            _ => survey.resolve(query, is_scored),
+            _ if are_several && (is_fused || has_knn(query)) => {
+                Err(Error::argument("[knn] and [rrf] are not supported over several indexes"))
+            }
+            // One column is the whole index, and finds out by itself what it needs.
+            1 => Ok(Survey::check(query).map(|()| query.clone())?),
+            _ => Ok(self.survey.resolve(query, is_scored)?),
         };
-        self.resolved.query = resolve(&search.query, search.needs_scores())?;
-        if let Some(all) = &search.aggregations {
-            let own = Some(&all.query).filter(|&query| *query != search.query);
-            let query =
-                own.map(|query| resolve(query, search.min_score().is_some())).transpose()?;
-            let mut requests = all.requests().to_vec();
-            resolve_filters(&mut requests, &mut |query| resolve(query, false))?;
-            self.summary = Some(Summary { query, requests, may_guess: true });
-        }
-        let question = if let Some(inquiry) = self.survey.inquiry() {
+        self.members.iter_mut().try_for_each(|member| member.resolve(&mut resolve))?;
+        if let Some(inquiry) = self.survey.inquiry() {
             self.round = Round::Open;
-            self.question(Task::Open(inquiry))
-        } else {
-            self.round = Round::Score;
-            self.resolved.statistics = std::mem::take(&mut self.survey).into_statistics();
-            self.resolved.statistics.kinds.extend(self.search.kinds.iter().cloned());
-            self.question(Task::Score(self.scoring()))
-        };
-        Ok(vec![Some(question); self.columns])
-    }
-
-    fn scoring(&self) -> Scoring<'_> {
-        let search = &self.search;
-        let eager = page::eager_hits(search.skipped(), search.options.limit, self.columns);
-        Scoring {
-            resolved: Cow::Borrowed(&self.resolved),
-            options: search.options,
-            selection: search.selection.as_ref().map(Cow::Borrowed),
-            wants_best: search.seeks_best(),
-            summary: self.summary.as_ref().map(Cow::Borrowed),
-            eager: eager.and_then(|count| Some((count, self.showing(true)?))),
+            return Ok(vec![Some(self.members[0].question(Task::Open(inquiry))); self.columns]);
         }
-    }
-
-    /// How hits are written, by a column that `has_query` as it was resolved.
-    fn showing(&self, has_query: bool) -> Option<Showing<'_>> {
-        let (page, asked) =
-            (self.search.page()?, self.marked.as_ref().unwrap_or(&self.search.query));
-        let is_needed =
-            page.shown.highlights.is_some() && !(has_query && *asked == self.resolved.query);
-        let marked = is_needed.then_some(Cow::Borrowed(asked));
-        Some(Showing { shown: Cow::Borrowed(&page.shown), marked })
+        for member in &mut self.members {
+            member.set_statistics(self.survey.statistics().clone());
+        }
+        if is_fused {
+            self.round = Round::Rank;
+            return Ok(self.ask_all(|member| member.question(member.ranking())));
+        }
+        self.round = Round::Score;
+        let search = self.search();
+        let eager = page::eager_hits(search.skipped(), search.options.limit, self.columns);
+        Ok(self.ask_all(|member| member.question(Task::Score(member.scoring(eager)))))
     }
 
     /// Adds up what the columns have found.
-    fn merge(&mut self, answers: Messages) -> Result<Option<Messages>> {
-        let is_first = matches!(self.round, Round::Score);
+    fn take_scored(&mut self, answers: Messages) -> Result<Option<Messages>> {
         let (mut partials, mut count, mut best) = (Vec::new(), 0_u64, None::<f32>);
         for (column, answer) in answers.into_iter().enumerate() {
             let (scored, text): (Scored, _) = self.read(answer.as_deref())?;
-            let keys = self.search.selection.as_ref().map_or(0, |selection| selection.sort.len());
-            if scored.hits.iter().any(|hit| hit.values.len() != keys) {
-                return Err(malformed("a hit has not one value for each sort key"));
-            }
             partials.push(scored.partial);
             count = count.saturating_add(scored.total.map_or(0, Total::least));
             best = best.into_iter().chain(scored.best).reduce(f32::max);
-            if is_first {
-                let text = (text.len(), answer.unwrap_or_default());
-                self.hits.add(column, scored.hits, &scored.lengths, text)?;
-            }
+            let text = (text.len(), answer.unwrap_or_default());
+            self.hits.add(column, scored.hits, &scored.lengths, text)?;
         }
-        if is_first {
-            let (search, selection) = (&self.search, self.search.selection.as_ref());
-            self.total = search.options.count_up_to.map(|most| Total::of(count, most));
-            let first = self.hits.choose(selection, search.skipped()..search.options.limit);
-            self.max_score = search.max_score(first, || Ok(best))?;
+        let search = &self.members[0].search;
+        let is_sorted = search.page().is_some_and(|page| !page.order.is_default());
+        let selection = search.selection.as_ref().filter(|_| is_sorted);
+        let first = self.hits.choose(selection, search.skipped()..search.options.limit)?;
+        self.total = search.options.count_up_to.map(|most| Total::of(count, most));
+        self.max_score = search.max_score(first, || Ok(best))?;
+        if self.aggregate(partials)? {
+            return self.fetch();
         }
-        if let Some(summary) = &mut self.summary {
-            let mut merger = Merger::new(&summary.requests);
-            for partial in partials {
-                merger.add(partial.ok_or_else(|| malformed("it lacks the aggregations"))?)?;
-            }
-            match merger.finish()? {
-                Some(aggregated) => self.aggregated = aggregated,
-                None if std::mem::take(&mut summary.may_guess) => return Ok(Some(self.recount())),
-                None => return Err(malformed("a column has withheld terms")),
-            }
-        }
-        self.fetch()
+        self.round = Round::Recount;
+        Ok(Some(self.ask_all(|member| member.question(Task::Score(member.recounting())))))
     }
 
-    fn recount(&mut self) -> Messages {
-        self.round = Round::Recount;
-        let mut scoring = Scoring { wants_best: false, eager: None, ..self.scoring() };
-        (scoring.options.limit, scoring.options.count_up_to) = (0, None);
-        vec![Some(self.question(Task::Score(scoring))); self.columns]
+    fn take_recounted(&mut self, answers: &Messages) -> Result<Option<Messages>> {
+        let read = |answer: &Option<Vec<u8>>| Ok(self.read::<Scored>(answer.as_deref())?.0.partial);
+        let partials = answers.iter().map(read).collect::<Result<_>>()?;
+        if self.aggregate(partials)? { self.fetch() } else { Err(malformed("it withholds terms")) }
+    }
+
+    /// Adds up the columns' aggregations, and tells whether that settles them.
+    fn aggregate(&mut self, partials: Vec<Option<Partial>>) -> Result<bool> {
+        let Some(summary) = &self.members[0].summary else { return Ok(true) };
+        let mut merger = Merger::new(&summary.requests);
+        for partial in partials {
+            merger.add(partial.ok_or_else(|| malformed("it lacks the aggregations"))?)?;
+        }
+        Ok(merger.finish()?.map(|aggregated| self.aggregated = aggregated).is_some())
     }
 
     /// Asks for the hits of the page that are not written yet, if there are any.
     fn fetch(&mut self) -> Result<Option<Messages>> {
         self.round = Round::Fetch;
         let Some(unwritten) = self.hits.unwritten(self.columns)? else { return Ok(None) };
-        let question = |hits: Vec<&Ranked>| {
-            let is_explained = self.search.is_explained();
-            let showing = self.showing(is_explained).filter(|_| !hits.is_empty())?;
-            let hits = hits.into_iter().map(|hit| (Cow::from(&hit.id), hit.score)).collect();
-            let context = is_explained.then_some(Cow::Borrowed(&self.resolved));
-            Some(self.question(Task::Fetch { context, showing, hits }))
-        };
-        Ok(Some(unwritten.into_iter().map(question).collect()))
+        let members = self.members.iter().flat_map(|member| repeat_n(member, member.columns));
+        let question = |(member, hits): (&Member, _)| Some(member.question(member.fetching(hits)?));
+        Ok(Some(members.zip(unwritten).map(question).collect()))
     }
 
     fn take_fetched(&mut self, answers: Messages) -> Result<Option<Messages>> {
@@ -303,8 +300,8 @@ impl Spread {
         self.fetch()
     }
 
-    fn reply(&mut self) -> Result<Reply> {
-        let (search, hits) = (&self.search, &self.hits);
+    fn reply(&self) -> Result<Reply> {
+        let (search, hits) = (self.search(), &self.hits);
         let mut reply = search.write(self.total, &self.aggregated, |page, reply| {
             page.write((self.total, self.max_score), hits.iter().len(), reply, |number, reply| {
                 Ok(hits.write(number, reply))
@@ -317,15 +314,6 @@ impl Spread {
     }
 }
 
-fn resolve_filters(
-    requests: &mut [Aggregation],
-    resolve: &mut impl FnMut(&Query) -> nostos_engine::Result<Query>,
-) -> Result<()> {
-    for Aggregation { kind, children } in requests {
-        resolve_filters(children, resolve)?;
-        if let AggregationKind::Filters(queries) = kind {
-            *queries = queries.iter().map(&mut *resolve).collect::<Result<_, _>>()?;
-        }
-    }
-    Ok(())
+fn has_knn(query: &Query) -> bool {
+    matches!(query, Query::Knn(_)) || query.children().any(has_knn)
 }

@@ -38,6 +38,28 @@ pub(super) fn eager_hits(from: usize, limit: usize, columns: usize) -> Option<us
     (count > 0 && count * columns <= 2 * limit.saturating_sub(from) + 40).then_some(count)
 }
 
+/// Puts the hits of all columns in order: that of `selection`, or else by score. Ties go to the
+/// smaller id, and then to the earlier column.
+pub(super) fn sort<T>(
+    all: &mut [T],
+    selection: Option<&Selection>,
+    hit: impl Fn(&T) -> &Ranked,
+) -> Result<()> {
+    if selection.is_some_and(|by| all.iter().any(|one| hit(one).values.len() != by.sort.len())) {
+        return Err(malformed("a hit has not one value for each sort key"));
+    }
+    // This sort merges runs, and each column's hits are one.
+    all.sort_by(|a, b| {
+        let (a, b) = (hit(a), hit(b));
+        let order = match selection {
+            Some(selection) => selection.compare(&a.values, &b.values),
+            None => b.score.total_cmp(&a.score),
+        };
+        order.then_with(|| a.id.cmp(&b.id))
+    });
+    Ok(())
+}
+
 impl Hits {
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Ranked> + DoubleEndedIterator {
         self.entries.iter().map(|entry| &entry.hit)
@@ -78,19 +100,16 @@ impl Hits {
     }
 
     /// Keeps the hits of the page, and gives the score of the first of all.
-    pub fn choose(&mut self, selection: Option<&Selection>, page: Range<usize>) -> Option<f32> {
-        // This sort merges runs, and each column's hits are one.
-        self.entries.sort_by(|Entry { hit: a, .. }, Entry { hit: b, .. }| {
-            let order = match selection {
-                Some(selection) => selection.compare(&a.values, &b.values),
-                None => b.score.total_cmp(&a.score),
-            };
-            order.then_with(|| a.id.cmp(&b.id))
-        });
+    pub fn choose(
+        &mut self,
+        selection: Option<&Selection>,
+        page: Range<usize>,
+    ) -> Result<Option<f32>> {
+        sort(&mut self.entries, selection, |entry| &entry.hit)?;
         self.entries.truncate(page.end);
         let first = self.entries.first().map(|entry| entry.hit.score);
         self.entries.drain(..page.start.min(self.entries.len()));
-        first
+        Ok(first)
     }
 
     /// By column, the hits that are not written yet, if there are any.
