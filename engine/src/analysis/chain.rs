@@ -38,6 +38,13 @@ impl From<Chain> for Analyzer {
     }
 }
 
+impl Filter {
+    /// Whether it changes letters one by one, so that it also applies to a part of a term.
+    pub(super) fn normalizes(&self) -> bool {
+        matches!(self, Self::Lowercase | Self::TurkishLowercase | Self::AsciiFolding)
+    }
+}
+
 impl Chain {
     pub(super) fn new(name: &str, tokenizer: Tokenizer, filters: Vec<Filter>) -> Self {
         Self { name: name.to_owned(), tokenizer, filters, synonyms: None }
@@ -76,11 +83,8 @@ impl Chain {
             _ => text.to_owned(),
         };
         let later = self.synonyms.iter().flat_map(|(_, filters)| filters);
-        for filter in self.filters.iter().chain(later) {
-            if matches!(filter, Filter::Lowercase | Filter::TurkishLowercase | Filter::AsciiFolding)
-            {
-                filter::apply(std::slice::from_ref(filter), &mut term);
-            }
+        for filter in self.filters.iter().chain(later).filter(|filter| filter.normalizes()) {
+            filter::apply(std::slice::from_ref(filter), &mut term);
         }
         term
     }

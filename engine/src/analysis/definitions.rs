@@ -15,6 +15,9 @@ use crate::{Error, Result};
 const MAX_ANALYZERS: usize = 100;
 const MAX_FILTERS: usize = 32;
 
+/// Starts the name of a normalizer among the analyzers, none of which has a dot in its own.
+pub(crate) const NORMALIZER: &str = "normalizer.";
+
 type Definition = Map<String, Value>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,9 +36,11 @@ impl Definitions {
     /// Reads those of the dotted `settings` that start with `analysis.`.
     pub fn parse(settings: &BTreeMap<String, Value>) -> Result<Self> {
         let (mut this, mut analyzers) = (Self::default(), BTreeMap::<String, Definition>::new());
+        let mut normalizers = BTreeMap::new();
         for (path, value) in settings {
             let (kind, name, option) = match path.split('.').collect::<Vec<_>>()[..] {
                 ["analysis", "analyzer", name, option] => (&mut analyzers, name, option),
+                ["analysis", "normalizer", name, option] => (&mut normalizers, name, option),
                 ["analysis", "filter", name, option] => (&mut this.filters, name, option),
                 ["analysis", ..] => {
                     return refuse(format!("setting \"index.{path}\" is not supported"));
@@ -44,7 +49,7 @@ impl Definitions {
             };
             kind.entry(name.to_owned()).or_default().insert(option.to_owned(), value.clone());
         }
-        if analyzers.len() > MAX_ANALYZERS {
+        if analyzers.len() + normalizers.len() > MAX_ANALYZERS {
             return refuse(format!("the settings define more than {MAX_ANALYZERS} analyzers"));
         }
         for (name, definition) in analyzers {
@@ -53,6 +58,10 @@ impl Definitions {
             }
             let analyzer = this.build(&name, definition)?;
             this.analyzers.insert(name, analyzer);
+        }
+        for (name, definition) in normalizers {
+            let normalizer = this.build_normalizer(&name, definition)?;
+            this.analyzers.insert(normalizer.name().to_owned(), normalizer);
         }
         // A filter that no analyzer uses is checked all the same.
         for name in this.filters.keys() {
@@ -63,7 +72,25 @@ impl Definitions {
 
     /// The analyzer of that name, defined or built in.
     pub fn analyzer(&self, name: &str) -> Option<Analyzer> {
-        self.analyzers.get(name).cloned().or_else(|| Analyzer::named(name))
+        let lowercase = || Chain::new(name, Tokenizer::Keyword, vec![Filter::Lowercase]).into();
+        let built_in = || match name.strip_prefix(NORMALIZER) {
+            Some("lowercase") => Some(lowercase()),
+            _ => Analyzer::named(name),
+        };
+        self.analyzers.get(name).cloned().or_else(built_in)
+    }
+
+    /// A normalizer is an analyzer that keeps a value whole, and changes only its letters.
+    fn build_normalizer(&self, name: &str, mut left: Definition) -> Result<Analyzer> {
+        left.entry("tokenizer").or_insert("keyword".into());
+        let mut options = Options { place: format!("normalizer {name:.80?}"), left };
+        options.ignore("type", "custom");
+        let chain = self.custom(&format!("{NORMALIZER}{name}"), &mut options)?;
+        let is_plain = chain.tokenizer == Tokenizer::Keyword && chain.synonyms.is_none();
+        match is_plain && chain.filters.iter().all(Filter::normalizes) {
+            true => options.finish().map(|()| chain.into()),
+            false => options.unsupported("anything but \"lowercase\" and \"asciifolding\""),
+        }
     }
 
     pub fn build(&self, name: &str, definition: Definition) -> Result<Analyzer> {

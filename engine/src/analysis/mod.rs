@@ -27,7 +27,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 pub use chain::Chain;
-pub(crate) use definitions::Definitions;
+pub(crate) use definitions::{Definitions, NORMALIZER};
 use language::Language;
 pub use synonyms::{Reading, Stretch};
 pub(crate) use tokens::Token;

@@ -1,11 +1,13 @@
 //! The analyzers of a mapping. A stored field has only their names.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::{Map, Value};
 
 use super::parse::{invalid, wrong};
-use super::{FieldKind, Mapping};
-use crate::analysis::Definitions;
+use super::{FieldKind, Mapped, Mapping};
+use crate::analysis::{Definitions, NORMALIZER};
 use crate::{Analyzer, Result};
 
 impl Mapping {
@@ -32,10 +34,26 @@ impl Mapping {
             .map_or_else(|| wrong(place, wanted, name), Ok)
     }
 
+    /// The normalizer that an option of a field names.
+    pub(super) fn read_normalizer(&self, name: &Value, place: &str) -> Result<Analyzer> {
+        let found = name.as_str().and_then(|name| self.analyzer(&format!("{NORMALIZER}{name}")));
+        found.map_or_else(|| wrong(place, "\"lowercase\" or a normalizer of the settings", name), Ok)
+    }
+
+    /// A value or a pattern as a keyword field's normalizer leaves it.
+    pub fn normalized<'t>(&self, field: &str, text: &'t str) -> Cow<'t, str> {
+        match self.field(field).map(|field| (field.kind, &field.analyzer)) {
+            Some((FieldKind::Keyword, normalizer @ Analyzer::Chain(_))) => {
+                normalizer.normalize(text).into()
+            }
+            _ => text.into(),
+        }
+    }
+
     /// Replaces the analyzers that were read by name with those that the settings define.
     fn link_analyzers(&mut self) -> Result<(), String> {
         let definitions = Definitions::parse(&self.settings.given).map_err(|e| e.to_string())?;
-        let fields = self.fields.values_mut().map(|mapped| &mut mapped.field);
+        let fields = self.fields.values_mut().flat_map(Mapped::fields_mut);
         let of_fields = fields.flat_map(|field| [&mut field.analyzer, &mut field.search_analyzer]);
         let defaults =
             [&mut self.settings.analyzer].into_iter().chain(&mut self.settings.search_analyzer);

@@ -8,8 +8,8 @@ use super::{Dynamic, Mapped, Mapping, Origin};
 use crate::Result;
 
 /// The settings, by the first part of their names, that no stored document depends on.
-const CHANGEABLE: &str = "auto_expand_replicas merge number_of_replicas priority queries \
-                          refresh_interval requests routing split_size translog";
+const CHANGEABLE: &str = "auto_expand_replicas mapping max_result_window merge number_of_replicas \
+                          priority queries refresh_interval requests routing split_size translog";
 
 impl Mapping {
     /// This mapping with some other settings, as `PUT /{index}/_settings` gives them. A null brings

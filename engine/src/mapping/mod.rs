@@ -28,7 +28,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Analyzer, DateFormat, Error, Result};
+use crate::{Analyzer, DateFormat, Error, Number, Result};
 pub use dense::DenseVector;
 pub(crate) use dense::FoundVector;
 use dynamic::Shapes;
@@ -206,6 +206,12 @@ impl Mapping {
             ))),
             kind => Ok(kind),
         }
+    }
+
+    /// The number that a field would store for `number`, if it rounds.
+    pub(crate) fn rounded(&self, name: &str, number: Number) -> Number {
+        let rounding = self.fields.get(name).and_then(|mapped| mapped.options.rounding);
+        rounding.and_then(|rounding| rounding.apply(number)).unwrap_or(number)
     }
 
     /// How the dates of a field are written.

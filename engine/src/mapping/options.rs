@@ -1,7 +1,7 @@
 //! The options of a field that decide what becomes of its values.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::FieldKind;
 use super::parse::{flag, plain_text, wrong};
@@ -21,6 +21,52 @@ pub(super) struct Options {
     /// `coerce: false`.
     pub is_exact: bool,
     pub ignore_malformed: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rounding: Option<Rounding>,
+}
+
+/// The types that are a `float` or a `double` with fewer digits.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Rounding {
+    /// `half_float`.
+    Half,
+    /// `scaled_float`, with its factor.
+    Scaled(f64),
+}
+
+impl Rounding {
+    /// The rounding that a field's definition asks for. `place` names its factor.
+    pub fn of(definition: &Map<String, Value>, place: &str) -> Result<Option<Self>> {
+        let factor = definition.get("scaling_factor").unwrap_or(&Value::Null);
+        match (definition.get("type").and_then(Value::as_str), plain_text(factor).parse::<f64>()) {
+            (Some("half_float"), _) => Ok(Some(Self::Half)),
+            (Some("scaled_float"), Ok(factor)) if factor.is_normal() && factor > 0.0 => {
+                Ok(Some(Self::Scaled(factor)))
+            }
+            (Some("scaled_float"), _) => wrong(place, "a number above 0", factor),
+            _ => Ok(None),
+        }
+    }
+
+    pub fn kind(self) -> FieldKind {
+        if self == Self::Half { FieldKind::Float } else { FieldKind::Double }
+    }
+
+    /// The nearest number of this type, unless that is beyond its range.
+    pub fn apply(self, number: Number) -> Option<Number> {
+        let value = number.as_f64();
+        match self {
+            Self::Scaled(factor) => Number::from_f64((value * factor + 0.5).floor() / factor),
+            Self::Half => {
+                // It has ten bits after the first, and no exponent below -14.
+                let exponent = (value.to_bits() >> 52 & 0x7ff) as i32 - 1023;
+                let unit = 2_f64.powi(exponent.max(-14) - 10);
+                let nearest = (value / unit).round_ties_even() * unit;
+                Number::from_f64(nearest).filter(|_| nearest.abs() <= 65_504.0)
+            }
+        }
+    }
 }
 
 impl Options {
@@ -69,6 +115,14 @@ impl Options {
             ("coerce", self.is_exact.then_some(false.into())),
             ("ignore_malformed", self.ignore_malformed.then_some(true.into())),
         ];
+        match self.rounding {
+            Some(Rounding::Half) => definition["type"] = "half_float".into(),
+            Some(Rounding::Scaled(factor)) => {
+                definition["type"] = "scaled_float".into();
+                definition["scaling_factor"] = factor.into();
+            }
+            None => {}
+        }
         for (key, value) in options {
             value.into_iter().for_each(|value| definition[key] = value);
         }
@@ -96,7 +150,9 @@ impl Options {
             return self.date_format().read(text, &Zone::default(), false).map(Number::from);
         }
         let number = kind.read(text)?;
-        let Some(bits) = kind.integer_bits() else { return Some(number) };
+        let Some(bits) = kind.integer_bits() else {
+            return self.rounding.map_or(Some(number), |rounding| rounding.apply(number));
+        };
         let cut = || {
             let whole = Number::from_f64(number.as_f64().trunc())?;
             whole.as_i64().filter(|_| !self.is_exact && number.as_f64().fract() != 0.0)

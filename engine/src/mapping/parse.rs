@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::analyzers::for_documents;
+use super::options::Rounding;
 use super::settings::Settings;
 use super::{DenseVector, Dynamic, FieldKind, Mapped, Mapping, Origin, ancestors, sparse};
 use crate::{Document, Error, Result};
@@ -18,8 +19,8 @@ const HARMLESS_OPTIONS: [(&str, &[&str]); 6] = [
     ("term_vector", &["no", "yes", "with_positions", "with_offsets", "with_positions_offsets"]),
 ];
 
-const KINDS: &str = "text, keyword, long, integer, short, byte, double, float, boolean, date, \
-     dense_vector, sparse_vector or object";
+const KINDS: &str = "text, keyword, long, integer, short, byte, double, float, half_float, \
+     scaled_float, boolean, date, dense_vector, sparse_vector or object";
 
 impl Mapping {
     /// Reads the body of Elasticsearch's `PUT /{index}`.
@@ -127,12 +128,13 @@ impl Mapping {
         origin: Origin,
     ) -> Result<()> {
         let kind = definition.get("type").unwrap_or(&Value::Null);
-        let Some(kind) =
-            FieldKind::deserialize(kind).ok().filter(|&kind| kind != FieldKind::Number)
-        else {
+        let rounding = Rounding::of(definition, &option(&path, "scaling_factor"))?;
+        let plain = || FieldKind::deserialize(kind).ok().filter(|&kind| kind != FieldKind::Number);
+        let Some(kind) = rounding.map(Rounding::kind).or_else(plain) else {
             return wrong(&option(&path, "type"), KINDS, kind);
         };
         let mut mapped = Mapped::new(self.settings.default_field(kind), origin);
+        mapped.options.rounding = rounding;
         let mut search_analyzer = None;
         if kind == FieldKind::DenseVector {
             mapped.field.dense = Some(Box::new(DenseVector::parse(&path, definition, origin)?));
@@ -151,6 +153,11 @@ impl Mapping {
                 ("search_analyzer", FieldKind::Text) => {
                     search_analyzer = Some(self.read_analyzer(value, &place)?);
                 }
+                ("normalizer", FieldKind::Keyword) => {
+                    field.analyzer = self.read_normalizer(value, &place)?;
+                    field.search_analyzer = field.analyzer.clone();
+                }
+                ("scaling_factor", _) if mapped.options.rounding.is_some() && kind == FieldKind::Double => {}
                 ("similarity", _) => {
                     let name = plain_text(value);
                     let Some(bm25) = self.settings.similarity(&name) else {
@@ -162,7 +169,7 @@ impl Mapping {
                     mapped.multi_fields = self.read_multi_fields(&path, object(value, &place)?)?;
                 }
                 ("copy_to", _) if origin == Origin::MultiField => return unsupported(&place),
-                _ if is_harmless(key, value)
+                _ if is_harmless(kind, key, value)
                     || mapped.options.read(kind, key, value, &place)? => {}
                 _ => return unsupported(&place),
             }
@@ -219,12 +226,16 @@ pub(super) fn flag(value: &Value, place: &str) -> Result<bool> {
     plain_text(value).parse().or_else(|_| wrong(place, "true or false", value))
 }
 
-fn is_harmless(key: &str, value: &Value) -> bool {
-    let value = plain_text(value);
-    HARMLESS_OPTIONS.iter().any(|(option, values)| *option == key && values.contains(&&*value))
+fn is_harmless(kind: FieldKind, key: &str, value: &Value) -> bool {
+    let (value, is_text) = (plain_text(value), kind == FieldKind::Text);
+    match (key, &*value) {
+        ("norms", "true") | ("index_options", "positions" | "offsets") | ("index_prefixes", _) => is_text,
+        ("norms", "false") | ("index_options", "docs") => kind == FieldKind::Keyword,
+        (_, value) => HARMLESS_OPTIONS.iter().any(|(own, values)| *own == key && values.contains(&value)),
+    }
 }
 
-pub(super) fn option(path: &str, key: &str) -> String {
+fn option(path: &str, key: &str) -> String {
     format!("option {key:?} of field {path:?}")
 }
 

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Dynamic, Mapped, Mapping, Origin, Template};
 use crate::Document;
+use crate::analysis::NORMALIZER;
 
 impl Dynamic {
     fn write(self, object: &mut Value) {
@@ -77,7 +78,9 @@ impl Mapping {
             .filter(|_| field.kind.is_vector())
             .for_each(|dense| dense.write(&mut definition));
         field.projection().into_iter().for_each(|own| super::reduced::write(own, &mut definition));
-        if field.analyzer != default.analyzer || field.search_analyzer != default.search_analyzer {
+        if let Some(normalizer) = field.analyzer.name().strip_prefix(NORMALIZER) {
+            definition["normalizer"] = normalizer.into();
+        } else if field.analyzer != default.analyzer || field.search_analyzer != default.search_analyzer {
             definition["analyzer"] = json!(field.analyzer);
             if field.search_analyzer != field.analyzer {
                 definition["search_analyzer"] = json!(field.search_analyzer);

@@ -145,6 +145,9 @@ impl Settings {
             ["split_size"] if parse_size(&text).is_some() => {}
             ["split_size"] => return wrong(place, "a size such as \"500mb\" or \"4gb\"", value),
             ["number_of_replicas" | "priority"] => count(0)?,
+            // What another server notes of its own indexes comes along in a dump.
+            ["creation_date" | "provided_name" | "uuid"] | ["version" | "replication", _] => {}
+            ["max_result_window"] | ["mapping", "total_fields" | "depth", "limit"] => count(1)?,
             ["auto_expand_replicas" | "codec"]
             | ["queries" | "requests", "cache", "enabled" | "enable"]
             | ["routing", "allocation", _, ..]

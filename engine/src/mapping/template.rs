@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::dynamic::{Shape, Shapes};
 use super::parse::{object, unsupported, wrong};
-use super::{FieldKind, Mapped, Mapping, Origin, refuse};
+use super::{Field, FieldKind, Mapped, Mapping, Origin, refuse};
 use crate::Result;
 
 const MAX_TEMPLATES: usize = 1000;
@@ -43,6 +43,12 @@ impl Mapped {
     #[inline]
     pub(super) fn strings(&self) -> Option<&Self> {
         self.ruling.as_ref()?.strings.as_ref()
+    }
+
+    /// Its field, and the one for its strings.
+    pub(super) fn fields_mut(&mut self) -> impl Iterator<Item = &mut Field> {
+        let strings = self.ruling.as_mut().and_then(|ruling| ruling.strings.as_mut());
+        [&mut self.field].into_iter().chain(strings.map(|strings| &mut strings.field))
     }
 
     pub(super) fn takes_all_as_keywords(&self) -> bool {

@@ -72,11 +72,18 @@ impl Pattern {
     /// The most characters of a pattern with wildcards.
     pub const MAX_CHARACTERS: usize = 1000;
 
+    /// The term `text`.
+    pub fn whole(text: &str) -> Self {
+        // No term is as long as what is kept of a longer text.
+        let start = text.chars().take(crate::MAX_TERM_BYTES + 1).map(Some);
+        Self { pieces: vec![start.collect()], ignores_case: false }
+    }
+
     /// The terms that start with `prefix`.
     pub fn prefix(prefix: &str) -> Self {
-        // No term is as long as what is kept of a longer prefix.
-        let start = prefix.chars().take(crate::MAX_TERM_BYTES + 1).map(Some);
-        Self { pieces: vec![start.collect(), Vec::new()], ignores_case: false }
+        let mut pattern = Self::whole(prefix);
+        pattern.pieces.push(Vec::new());
+        pattern
     }
 
     /// Reads a pattern in which `*` is any text, `?` any character, and `\` escapes the next one.

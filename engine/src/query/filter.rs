@@ -79,6 +79,8 @@ impl Mapping {
             FieldKind::Date => {
                 format.evaluate(text, dates.now, &dates.zone, round_up).map(Number::from)
             }
+            // A bound is as precise as a half, and exact beside scaled numbers.
+            FieldKind::Float => kind.read(text).map(|number| self.rounded(field, number)),
             _ => kind.read(text),
         };
         number.ok_or_else(|| {
@@ -95,12 +97,12 @@ impl Query {
     /// Elasticsearch's `term`: the documents that hold `value`, which is not analyzed. As in
     /// OpenSearch 3, a word or a boolean is scored by BM25, and any other value scores 1.
     pub fn value(mapping: &Mapping, field: &str, value: &str) -> Result<Self> {
-        Self::words_or_value(mapping, field, Self::term(field, value), value)
+        Self::words_or_value(mapping, field, Self::term(field, &mapping.normalized(field, value)), value)
     }
 
     /// Elasticsearch's `terms`: the documents that hold one of `values`, each with the score 1.
     pub fn values(mapping: &Mapping, field: &str, values: &[impl AsRef<str>]) -> Result<Self> {
-        let terms = values.iter().map(|value| value.as_ref().to_owned()).collect();
+        let terms = values.iter().map(|value| mapping.normalized(field, value.as_ref()).into()).collect();
         let terms = Filter::Terms { field: field.to_owned(), terms }.into();
         Self::or_numbers(mapping, field, terms, equal_to(mapping, field, values))
             .map(Self::constant)
@@ -127,7 +129,8 @@ impl Query {
         let terms = match is_numeric {
             true => Self::Nothing,
             false => {
-                let range = (range.0.map(str::to_owned), range.1.map(str::to_owned));
+                let term = |text| mapping.normalized(field, text).into_owned();
+                let range = (range.0.map(term), range.1.map(term));
                 Filter::TermRange { field: field.to_owned(), range }.into()
             }
         };
@@ -195,8 +198,10 @@ pub(super) fn equal_to(
 ) -> impl Iterator<Item = Result<Bounds<Number>>> {
     let dates = DateReading::default();
     values.iter().map(move |value| {
-        let bound =
-            |round_up| mapping.number(field, value.as_ref(), &dates, round_up).map(Included);
+        let bound = |round_up| {
+            let number = mapping.number(field, value.as_ref(), &dates, round_up);
+            number.map(|number| Included(mapping.rounded(field, number)))
+        };
         Ok((bound(false)?, bound(true)?))
     })
 }

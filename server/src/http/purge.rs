@@ -12,10 +12,11 @@ use crate::access::{Scope, Selection};
 use crate::paging::Cursor;
 
 /// The parameters that are not the search's.
-const OWN_PARAMS: [&str; 8] = [
+const OWN_PARAMS: [&str; 9] = [
     "conflicts",
     "max_docs",
     "refresh",
+    "requests_per_second",
     "scroll_size",
     "slices",
     "timeout",

@@ -286,3 +286,56 @@ fn the_maximum_score_is_that_of_all_matches_or_is_not_given() {
     assert_eq!(max("&sort=_score,price"), max(""));
     assert_eq!(max("&sort=price:desc,_score"), None);
 }
+
+#[test]
+fn a_normalizer_applies_to_values_and_to_queries_also_after_a_restart() {
+    let data = tempfile::tempdir().unwrap();
+    let plain = json!({"type": "keyword", "normalizer": "plain"});
+    let body = json!({
+        "settings": {"analysis": {"normalizer": {"plain": {"filter": ["lowercase", "asciifolding"]}}}},
+        "mappings": {
+            "dynamic_templates": [{"strings": {"match_mapping_type": "string", "mapping": plain}}],
+            "properties": {"low": {"type": "keyword", "normalizer": "lowercase"}, "raw": {"type": "keyword"}},
+        },
+    });
+    let mut daemon = Daemon::start(data.path());
+    daemon.json(200, "PUT /shop", &body.to_string());
+    daemon.json(201, "PUT /shop/_doc/a", r#"{"k": "Öko Haus", "low": ["Öko", ""], "raw": "A*b"}"#);
+    daemon.terminate();
+    let daemon = Daemon::start(data.path());
+    daemon.json(201, "PUT /shop/_doc/b?refresh", r#"{"k": "OKO haus", "low": "oko", "raw": "ab"}"#);
+    for (query, expected) in [
+        (json!({"term": {"k": "ÖKO HAUS"}}), "a b"),
+        (json!({"terms": {"low": ["ÖKO"]}}), "a"),
+        (json!({"term": {"low": ""}}), "a"),
+        (json!({"match": {"k": "Oko Haus"}}), "a b"),
+        (json!({"prefix": {"k": "ÖK"}}), "a b"),
+        (json!({"wildcard": {"low": "O?O"}}), "b"),
+        (json!({"range": {"low": {"gte": "O", "lt": "P"}}}), "b"),
+        (json!({"term": {"raw": {"value": "a*B", "case_insensitive": true}}}), "a"),
+    ] {
+        assert_eq!(ids(&daemon, query.clone()), expected, "{query}");
+    }
+    let facet = search(&daemon, json!({"aggs": {"k": {"terms": {"field": "k"}}}}));
+    assert_eq!(facet["aggregations"]["k"]["buckets"], json!([{"key": "oko haus", "doc_count": 2}]));
+    assert_eq!(daemon.json(200, "GET /shop/_mapping", "")["shop"]["mappings"]["properties"]["k"], plain);
+}
+
+#[test]
+fn half_and_scaled_floats_are_rounded_as_their_types_say() {
+    let fields = json!({"h": {"type": "half_float"}, "s": {"type": "scaled_float", "scaling_factor": 100.0}});
+    let sources = [r#"{"h": 9.99, "s": 9.994}"#, r#"{"h": 2049, "s": 9.996}"#];
+    let (daemon, _data) = shop(json!({ "properties": fields }), &sources);
+    let hits = search(&daemon, json!({"sort": ["h", "s"]}))["hits"]["hits"].take();
+    assert_eq!([&hits[0]["sort"], &hits[1]["sort"]], [&json!([9.9921875, 9.99]), &json!([2048.0, 10.0])]);
+    for (query, expected) in [
+        (json!({"term": {"h": 9.99}}), "a"),
+        (json!({"range": {"h": {"lte": 9.99}}}), "a"),
+        (json!({"term": {"s": 9.996}}), "b"),
+        (json!({"range": {"s": {"gte": 9.991}}}), "b"),
+    ] {
+        assert_eq!(ids(&daemon, query.clone()), expected, "{query}");
+    }
+    daemon.json(400, "PUT /shop/_doc/c", r#"{"h": 65520}"#);
+    assert_eq!(daemon.json(200, "GET /shop/_mapping", "")["shop"]["mappings"]["properties"], fields);
+}

@@ -15,7 +15,7 @@ pub(super) const CONSTANT_REWRITES: [(&str, &str); 3] = [
 
 impl Compiler<'_> {
     pub(super) fn prefix(&self, field: &str, start: &str, options: &mut Object) -> Result<Query> {
-        self.pattern(field, Pattern::prefix(start), options)
+        self.pattern(field, Pattern::prefix(&self.mapping.normalized(field, start)), options)
     }
 
     pub(super) fn wildcard(
@@ -24,7 +24,7 @@ impl Compiler<'_> {
         pattern: &str,
         options: &mut Object,
     ) -> Result<Query> {
-        self.pattern(field, Pattern::wildcard(pattern)?, options)
+        self.pattern(field, Pattern::wildcard(&self.mapping.normalized(field, pattern))?, options)
     }
 
     pub(super) fn fuzzy(&self, field: &str, word: &str, options: &mut Object) -> Result<Query> {
@@ -33,7 +33,7 @@ impl Compiler<'_> {
         let how = Fuzziness { max_expansions, ..Fuzziness::AUTO };
         let how = fuzzy_options(how, options, ["prefix_length", "transpositions"])?;
         let how = options.get("fuzziness", |json| fuzziness(json, how))?.unwrap_or(how);
-        Ok(Query::fuzzy(field, word, how))
+        Ok(Query::fuzzy(field, &self.mapping.normalized(field, word), how))
     }
 
     fn pattern(&self, field: &str, pattern: Pattern, options: &mut Object) -> Result<Query> {

@@ -81,8 +81,12 @@ impl Compiler<'_> {
     }
 
     pub(super) fn term(&self, field: &str, value: &str, options: &mut Object) -> Result<Query> {
-        options.ignore_defaults(&[("case_insensitive", "false")]);
-        self.value(field, value)
+        let ignores_case = options.get("case_insensitive", Json::flag)?.unwrap_or(false);
+        if !ignores_case || self.mapping.field(field).is_none_or(|own| !own.kind.has_terms()) {
+            return self.value(field, value);
+        }
+        let whole = nostos_engine::Pattern::whole(&self.mapping.normalized(field, value));
+        Ok(Query::pattern(field, whole.ignoring_case(true)))
     }
 
     pub(super) fn multi_match(&self, options: &mut Object) -> Result<Query> {
