@@ -201,3 +201,20 @@ fn every_kernel_gives_what_the_portable_one_gives() {
         assert_eq!(outputs.len(), portable.len());
     }
 }
+
+#[test]
+fn codes_are_gathered_at_every_width() {
+    let mut rng = Rng::with_seed(2);
+    let bytes: Vec<u8> = (0..4000 + PADDING).map(|_| rng.u8(..)).collect();
+    for (width, set) in
+        (1..32).flat_map(|width| InstructionSet::available().map(move |set| (width, set)))
+    {
+        let values = Packed { bytes: Padded::new(&bytes), len: 1000, width };
+        let places: Vec<u16> = (0..rng.usize(..70)).map(|_| rng.u16(..1000)).collect();
+        let (span, mut found) = (rng.u32(..1 << width) / 2, Vec::new());
+        set.kernels().gather_codes(&values, &places, [7, 7 + span], 3, &mut found);
+        let stored = places.iter().map(|&place| values.get(place.into()));
+        let codes = stored.map(|stored| stored.checked_sub(1).map_or(3, |own| 7 + own.min(span)));
+        assert_eq!(found, codes.collect::<Vec<_>>(), "{width} bits with {set:?}");
+    }
+}

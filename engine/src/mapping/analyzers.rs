@@ -37,7 +37,8 @@ impl Mapping {
     /// The normalizer that an option of a field names.
     pub(super) fn read_normalizer(&self, name: &Value, place: &str) -> Result<Analyzer> {
         let found = name.as_str().and_then(|name| self.analyzer(&format!("{NORMALIZER}{name}")));
-        found.map_or_else(|| wrong(place, "\"lowercase\" or a normalizer of the settings", name), Ok)
+        found
+            .map_or_else(|| wrong(place, "\"lowercase\" or a normalizer of the settings", name), Ok)
     }
 
     /// A value or a pattern as a keyword field's normalizer leaves it.

@@ -157,7 +157,8 @@ impl Mapping {
                     field.analyzer = self.read_normalizer(value, &place)?;
                     field.search_analyzer = field.analyzer.clone();
                 }
-                ("scaling_factor", _) if mapped.options.rounding.is_some() && kind == FieldKind::Double => {}
+                ("scaling_factor", _)
+                    if mapped.options.rounding.is_some() && kind == FieldKind::Double => {}
                 ("similarity", _) => {
                     let name = plain_text(value);
                     let Some(bm25) = self.settings.similarity(&name) else {
@@ -229,13 +230,17 @@ pub(super) fn flag(value: &Value, place: &str) -> Result<bool> {
 fn is_harmless(kind: FieldKind, key: &str, value: &Value) -> bool {
     let (value, is_text) = (plain_text(value), kind == FieldKind::Text);
     match (key, &*value) {
-        ("norms", "true") | ("index_options", "positions" | "offsets") | ("index_prefixes", _) => is_text,
+        ("norms", "true") | ("index_options", "positions" | "offsets") | ("index_prefixes", _) => {
+            is_text
+        }
         ("norms", "false") | ("index_options", "docs") => kind == FieldKind::Keyword,
-        (_, value) => HARMLESS_OPTIONS.iter().any(|(own, values)| *own == key && values.contains(&value)),
+        (_, value) => {
+            HARMLESS_OPTIONS.iter().any(|(own, values)| *own == key && values.contains(&value))
+        }
     }
 }
 
-fn option(path: &str, key: &str) -> String {
+pub(super) fn option(path: &str, key: &str) -> String {
     format!("option {key:?} of field {path:?}")
 }
 

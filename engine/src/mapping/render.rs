@@ -80,7 +80,9 @@ impl Mapping {
         field.projection().into_iter().for_each(|own| super::reduced::write(own, &mut definition));
         if let Some(normalizer) = field.analyzer.name().strip_prefix(NORMALIZER) {
             definition["normalizer"] = normalizer.into();
-        } else if field.analyzer != default.analyzer || field.search_analyzer != default.search_analyzer {
+        } else if field.analyzer != default.analyzer
+            || field.search_analyzer != default.search_analyzer
+        {
             definition["analyzer"] = json!(field.analyzer);
             if field.search_analyzer != field.analyzer {
                 definition["search_analyzer"] = json!(field.search_analyzer);

@@ -44,7 +44,8 @@ impl Sieve {
 
     #[inline(always)]
     fn or_if(self, wanted: bool, other: Self) -> Self {
-        Self([0, 1].map(|half| self.0[half] | other.0[half] & u64::from(wanted).wrapping_neg()))
+        let mask = u64::from(wanted).wrapping_neg();
+        Self([self.0[0] | other.0[0] & mask, self.0[1] | other.0[1] & mask])
     }
 
     #[inline(always)]

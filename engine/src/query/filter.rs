@@ -97,12 +97,18 @@ impl Query {
     /// Elasticsearch's `term`: the documents that hold `value`, which is not analyzed. As in
     /// OpenSearch 3, a word or a boolean is scored by BM25, and any other value scores 1.
     pub fn value(mapping: &Mapping, field: &str, value: &str) -> Result<Self> {
-        Self::words_or_value(mapping, field, Self::term(field, &mapping.normalized(field, value)), value)
+        Self::words_or_value(
+            mapping,
+            field,
+            Self::term(field, mapping.normalized(field, value)),
+            value,
+        )
     }
 
     /// Elasticsearch's `terms`: the documents that hold one of `values`, each with the score 1.
     pub fn values(mapping: &Mapping, field: &str, values: &[impl AsRef<str>]) -> Result<Self> {
-        let terms = values.iter().map(|value| mapping.normalized(field, value.as_ref()).into()).collect();
+        let terms =
+            values.iter().map(|value| mapping.normalized(field, value.as_ref()).into()).collect();
         let terms = Filter::Terms { field: field.to_owned(), terms }.into();
         Self::or_numbers(mapping, field, terms, equal_to(mapping, field, values))
             .map(Self::constant)

@@ -216,9 +216,25 @@ impl<V: Value> Dictionary<V> {
     }
 
     #[inline]
+    fn extent_at(&self, block: u32) -> u64 {
+        self.index + 8 * (u64::from(self.blocks()) + u64::from(block))
+    }
+
+    /// Starts loading where the block of the key with this ordinal is.
+    pub fn prefetch_extent(&self, file: &PagedFile, ordinal: u32) {
+        file.prefetch(self.extent_at(ordinal / BLOCK_KEYS));
+    }
+
+    /// Starts loading that block.
+    pub fn prefetch_block(&self, file: &PagedFile, ordinal: u32) -> Result<()> {
+        let extent = self.extent(file, ordinal / BLOCK_KEYS)?;
+        [0, extent.len].into_iter().for_each(|offset| file.prefetch(extent.start + offset));
+        Ok(())
+    }
+
+    #[inline]
     fn extent(&self, file: &PagedFile, block: u32) -> Result<Extent> {
-        let at = self.index + 8 * (u64::from(self.blocks()) + u64::from(block));
-        let entry = file.padded(Extent::new(at, 8))?.u64(0);
+        let entry = file.padded(Extent::new(self.extent_at(block), 8))?.u64(0);
         Ok(Extent::new(entry & ((1 << 40) - 1), entry >> 40))
     }
 

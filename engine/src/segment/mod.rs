@@ -289,6 +289,25 @@ impl Segment {
         Ok(Some(self.whole_source(rank, stored)?.into_owned()))
     }
 
+    /// Takes one of three steps towards having a document's id, and its source, in the processor's
+    /// cache. Each reads what the one before it asked for.
+    pub fn prefetch_document(&self, rank: u32, with_source: bool, step: usize) -> Result<()> {
+        let Directory { ids, attributes, sources, .. } = &self.directory;
+        let (file, slots) = (&self.file, &attributes[Attribute::Slot as usize]);
+        match step {
+            0 => ids.prefetch_extent(file, rank),
+            1 => ids.prefetch_block(file, rank)?,
+            _ => {}
+        }
+        match step {
+            _ if !with_source || sources.is_empty() => {}
+            0 => slots.prefetch(file, rank),
+            1 => sources.prefetch_entry(file, slots.get(file, rank)?),
+            _ => sources.prefetch_block(file, slots.get(file, rank)?)?,
+        }
+        Ok(())
+    }
+
     /// Stored bytes that have to be text.
     pub fn text<'a>(&self, bytes: &'a [u8]) -> Result<&'a str> {
         str::from_utf8(bytes).map_err(|_| self.file.damaged("it holds text that is not UTF-8"))

@@ -13,7 +13,7 @@ use crate::encoding::{Put, Reader};
 use crate::{Document, Result};
 
 /// Fetching a source decompresses its block, so blocks are as small as compression allows.
-const BLOCK_BYTES: usize = 4096;
+const BLOCK_BYTES: usize = 2048;
 const BLOCK_SOURCES: u16 = 256;
 const ENTRY_BYTES: u64 = 16;
 
@@ -118,6 +118,17 @@ impl Sources {
             file.padded(Extent::new(self.table.start + number * ENTRY_BYTES, ENTRY_BYTES))?;
         let extent = Extent::new(entry.u64(0) & ((1 << 48) - 1), entry.u32(8).into());
         Ok(Block { extent, sources: entry.u16(6), plain_len: entry.u32(12) })
+    }
+
+    pub fn prefetch_entry(&self, file: &PagedFile, slot: u64) {
+        file.prefetch(self.table.start + (slot >> 8) * ENTRY_BYTES);
+    }
+
+    /// Starts loading a block. Once that is being read, the processor goes on by itself.
+    pub fn prefetch_block(&self, file: &PagedFile, slot: u64) -> Result<()> {
+        let extent = self.block(file, slot >> 8)?.extent;
+        (0..extent.len.min(1024)).step_by(64).for_each(|at| file.prefetch(extent.start + at));
+        Ok(())
     }
 
     /// The bytes of the blocks and their table.

@@ -84,3 +84,15 @@ fn live_slots(Part { segment, deletions, .. }: &Part) -> Result<Vec<(u64, u32)>>
     slots.sort_unstable();
     Ok(slots)
 }
+
+/// Starts loading the first of some documents, given by their ranks, into the processor's cache.
+/// Each is some dependent loads away, so all take one step before any takes the next.
+pub(super) fn prefetch_mapped(docs: &[(&Part, u32)], sources: bool) -> Result<()> {
+    const MOST: usize = 32;
+    for step in 0..3 {
+        for (part, rank) in docs.iter().take(MOST) {
+            part.segment.prefetch_document(*rank, sources, step)?;
+        }
+    }
+    Ok(())
+}

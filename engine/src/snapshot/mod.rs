@@ -154,13 +154,13 @@ impl Snapshot {
     }
 
     /// Reads what the ids of `docs`, and with `sources` their sources, need from the disk in a few
-    /// batches, so that asking for them one by one does not wait. Mapped segments need none.
+    /// batches, so that asking for them one by one does not wait.
     pub fn prefetch(&self, docs: impl IntoIterator<Item = DocRef>, sources: bool) -> Result<()> {
         cache::scope(|| {
-            if !self.is_cached() {
-                return Ok(());
-            }
             let docs = Vec::from_iter(docs.into_iter().map(|doc| self.locate(doc)));
+            if !self.is_cached() {
+                return documents::prefetch_mapped(&docs, sources);
+            }
             let read = |task: usize| match docs[task / 2] {
                 (part, rank) if task.is_multiple_of(2) => part.segment.id(rank).map(drop),
                 (part, rank) if sources => part.segment.source(rank).map(drop),

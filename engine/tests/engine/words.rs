@@ -33,7 +33,8 @@ fn a_rare_misspelling_comes_last() {
 #[test]
 fn the_walk_finds_every_term_within_the_edits() {
     let mut rng = fastrand::Rng::with_seed(1);
-    let built = of_words(&(0..4000).map(|_| random_word(&mut rng, "abcяю", 9)).collect::<Vec<_>>());
+    let built =
+        of_words(&(0..4000).map(|_| random_word(&mut rng, "abяю東杯😀", 7)).collect::<Vec<_>>());
     for _ in 0..200 {
         let how = Fuzziness {
             prefix_length: rng.u32(..3),
@@ -41,7 +42,7 @@ fn the_walk_finds_every_term_within_the_edits() {
             max_expansions: [3, 5000][rng.usize(..2)],
             ..Fuzziness::AUTO.with_edits(rng.u32(1..3))
         };
-        let query = Query::fuzzy("text", &random_word(&mut rng, "abcdяю", 10), how);
+        let query = Query::fuzzy("text", &random_word(&mut rng, "abdяю東杯😀😁", 8), how);
         built.oracle.check(&built.snapshot, &query, &[50]);
     }
 }

@@ -318,7 +318,10 @@ fn a_normalizer_applies_to_values_and_to_queries_also_after_a_restart() {
     }
     let facet = search(&daemon, json!({"aggs": {"k": {"terms": {"field": "k"}}}}));
     assert_eq!(facet["aggregations"]["k"]["buckets"], json!([{"key": "oko haus", "doc_count": 2}]));
-    assert_eq!(daemon.json(200, "GET /shop/_mapping", "")["shop"]["mappings"]["properties"]["k"], plain);
+    assert_eq!(
+        daemon.json(200, "GET /shop/_mapping", "")["shop"]["mappings"]["properties"]["k"],
+        plain
+    );
 }
 
 #[test]
@@ -327,7 +330,10 @@ fn half_and_scaled_floats_are_rounded_as_their_types_say() {
     let sources = [r#"{"h": 9.99, "s": 9.994}"#, r#"{"h": 2049, "s": 9.996}"#];
     let (daemon, _data) = shop(json!({ "properties": fields }), &sources);
     let hits = search(&daemon, json!({"sort": ["h", "s"]}))["hits"]["hits"].take();
-    assert_eq!([&hits[0]["sort"], &hits[1]["sort"]], [&json!([9.9921875, 9.99]), &json!([2048.0, 10.0])]);
+    assert_eq!(
+        [&hits[0]["sort"], &hits[1]["sort"]],
+        [&json!([9.9921875, 9.99]), &json!([2048.0, 10.0])]
+    );
     for (query, expected) in [
         (json!({"term": {"h": 9.99}}), "a"),
         (json!({"range": {"h": {"lte": 9.99}}}), "a"),
@@ -337,5 +343,8 @@ fn half_and_scaled_floats_are_rounded_as_their_types_say() {
         assert_eq!(ids(&daemon, query.clone()), expected, "{query}");
     }
     daemon.json(400, "PUT /shop/_doc/c", r#"{"h": 65520}"#);
-    assert_eq!(daemon.json(200, "GET /shop/_mapping", "")["shop"]["mappings"]["properties"], fields);
+    assert_eq!(
+        daemon.json(200, "GET /shop/_mapping", "")["shop"]["mappings"]["properties"],
+        fields
+    );
 }
