@@ -10,47 +10,21 @@ use super::Fuzziness;
 use crate::{Error, Result};
 
 pub(crate) trait Automaton {
-    type State: Copy;
+    type State: Copy + Eq + std::hash::Hash;
 
     fn start(&self) -> Self::State;
     /// `None` if no match goes on so.
     fn step(&self, state: &Self::State, c: char) -> Option<Self::State>;
     /// The least character from `least` on that has a step.
     fn next_character(&self, state: &Self::State, least: char) -> Option<char>;
-    /// Passes the first byte of each character that has a step, and few others.
-    fn sieve(&self, state: &Self::State) -> Sieve;
+    /// Some characters, perhaps repeated. All others take the same steps as one another.
+    fn alphabet(&self) -> impl Iterator<Item = char>;
     /// For a term that has led to `state`: its number of edits, if it matches.
     fn accept(&self, state: &Self::State, term: &[u8]) -> Option<usize>;
 
     fn matches(&self, term: &str) -> Option<usize> {
         let state = term.chars().try_fold(self.start(), |state, c| self.step(&state, c))?;
         self.accept(&state, term.as_bytes())
-    }
-}
-
-/// A set of bytes, told apart by their low seven bits.
-#[derive(Clone, Copy)]
-pub(crate) struct Sieve([u64; 2]);
-
-impl Sieve {
-    pub const ALL: Self = Self([!0; 2]);
-    const NONE: Self = Self([0; 2]);
-
-    /// The first byte of a character.
-    fn of(c: char) -> Self {
-        let bit = 1_u128 << (c.encode_utf8(&mut [0; 4]).as_bytes()[0] % 128);
-        Self([bit as u64, (bit >> 64) as u64])
-    }
-
-    #[inline(always)]
-    fn or_if(self, wanted: bool, other: Self) -> Self {
-        let mask = u64::from(wanted).wrapping_neg();
-        Self([self.0[0] | other.0[0] & mask, self.0[1] | other.0[1] & mask])
-    }
-
-    #[inline(always)]
-    pub fn passes(&self, byte: u8) -> bool {
-        self.0[usize::from(byte >> 6 & 1)] >> (byte % 64) & 1 == 1
     }
 }
 
@@ -162,14 +136,11 @@ impl Automaton for Pattern {
         cases.into_iter().filter(|&c| c >= least && self.step(read, c).is_some()).min()
     }
 
-    #[inline]
-    fn sieve(&self, &read: &usize) -> Sieve {
-        match self.pieces[0].get(read) {
-            Some(&Some(c)) => {
-                Sieve::of(c.to_ascii_lowercase()).or_if(true, Sieve::of(c.to_ascii_uppercase()))
-            }
-            _ => Sieve::ALL,
-        }
+    fn alphabet(&self) -> impl Iterator<Item = char> {
+        self.pieces[0]
+            .iter()
+            .flatten()
+            .flat_map(|c| [c.to_ascii_lowercase(), c.to_ascii_uppercase()])
     }
 
     #[inline]
@@ -204,8 +175,6 @@ impl Automaton for Pattern {
 pub(crate) struct Levenshtein {
     /// The word, with [`MARGIN`] values before it and more after it that are no characters.
     padded: Vec<u32>,
-    /// For each of those, its sieve.
-    sieves: Vec<Sieve>,
     len: usize,
     fixed: usize,
     edits: usize,
@@ -216,7 +185,7 @@ const MARGIN: usize = 3;
 /// Multiplies a row into each of three bytes.
 const ROWS: u32 = 0x01_01_01;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Band {
     read: usize,
     /// A byte for each number of edits. Bit `i` says that they can reach place `read + i - 2` of
@@ -230,10 +199,9 @@ impl Levenshtein {
     pub fn new(word: &str, fuzziness: &Fuzziness) -> Self {
         let characters = word.chars().take(crate::MAX_TERM_BYTES + 3).map(u32::from);
         let padded: Vec<_> = [!0; MARGIN].into_iter().chain(characters).chain([!0; 8]).collect();
-        let sieves = padded.iter().map(|&c| char::from_u32(c).map_or(Sieve::NONE, Sieve::of));
-        let (sieves, len) = (sieves.collect(), padded.len() - MARGIN - 8);
+        let len = padded.len() - MARGIN - 8;
         let (fixed, edits) = (len.min(fuzziness.prefix_length as usize), fuzziness.edits(word));
-        Self { padded, sieves, len, fixed, edits, transpositions: fuzziness.transpositions }
+        Self { padded, len, fixed, edits, transpositions: fuzziness.transpositions }
     }
 
     /// The state in which `read` characters have matched exactly.
@@ -251,17 +219,6 @@ impl Levenshtein {
     #[inline(always)]
     fn window(&self, read: usize) -> [u32; 8] {
         self.padded.get(read..).and_then(<[_]>::first_chunk).copied().unwrap_or([!0; 8])
-    }
-
-    /// Whether an edit is to spare, so that every character has a step. And else, the bits of
-    /// those in the window that have one.
-    #[inline(always)]
-    fn useful(&self, &Band { read, reached, swapping }: &Band) -> (bool, u8) {
-        let row = |rows: u32| (rows >> (8 * self.edits)) as u8;
-        match read < self.fixed {
-            true => (false, 1 << MARGIN),
-            false => (row(reached << 8) != 0, row(reached) << 1 | row(swapping)),
-        }
     }
 }
 
@@ -285,16 +242,24 @@ impl Automaton for Levenshtein {
         // Leaving out a character of the word leads one row and one place on.
         next |= (next << 9 | next << 18) & within;
         let swapping = if self.transpositions { fewer & same >> 2 } else { 0 };
-        ((next >> (8 * self.edits)) as u8 != 0).then_some(Band {
+        // Rows of more edits than are allowed would only tell equal states apart.
+        let rows = !(!0 << 8 << (8 * self.edits));
+        (next & rows != 0).then_some(Band {
             read: read + 1,
-            reached: next,
-            swapping,
+            reached: next & rows,
+            swapping: swapping & rows,
         })
     }
 
     #[inline]
     fn next_character(&self, state: &Band, least: char) -> Option<char> {
-        let (false, useful) = self.useful(state) else { return Some(least) };
+        // With an edit to spare every character has a step. Without, only some of the word's have.
+        let row = |rows: u32| (rows >> (8 * self.edits)) as u8;
+        let useful = match state.read < self.fixed {
+            true => 1 << MARGIN,
+            false if row(state.reached << 8) != 0 => return Some(least),
+            false => row(state.reached) << 1 | row(state.swapping),
+        };
         let window = self.window(state.read);
         let own = (0..6).map(|bit| {
             let has_step = (useful >> bit & 1 == 1) & (window[bit] >= least.into());
@@ -303,11 +268,8 @@ impl Automaton for Levenshtein {
         char::from_u32(own.fold(!0, u32::min))
     }
 
-    #[inline(always)]
-    fn sieve(&self, state: &Band) -> Sieve {
-        let ((is_spare, useful), own) = (self.useful(state), &self.sieves[state.read..][..6]);
-        let any = Sieve::NONE.or_if(is_spare, Sieve::ALL);
-        (0..6).fold(any, |sieve, bit| sieve.or_if(useful >> bit & 1 == 1, own[bit]))
+    fn alphabet(&self) -> impl Iterator<Item = char> {
+        self.padded.iter().copied().filter_map(char::from_u32)
     }
 
     #[inline(always)]

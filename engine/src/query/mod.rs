@@ -15,7 +15,7 @@ mod words;
 use serde::{Deserialize, Serialize};
 
 pub use automaton::Pattern;
-pub(crate) use automaton::{Automaton, Levenshtein, Sieve};
+pub(crate) use automaton::{Automaton, Levenshtein};
 pub use filter::{Bounds, DateReading, Filter};
 pub use knn::Knn;
 pub use lenient::SearchBoxOptions;

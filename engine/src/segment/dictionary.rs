@@ -147,13 +147,13 @@ pub(super) fn read_key<'a>(reader: &mut Reader<'a>) -> Option<(usize, &'a [u8])>
 pub(super) struct Block<'a, V> {
     pub reader: Reader<'a>,
     start: u64,
-    pub value: V,
+    value: V,
 }
 
 impl<'a, V: Value> Block<'a, V> {
     /// Reads the next entry, and returns what [`read_key`] does.
     #[inline(always)]
-    pub fn next(&mut self) -> Option<(usize, &'a [u8])> {
+    fn next(&mut self) -> Option<(usize, &'a [u8])> {
         let key = read_key(&mut self.reader)?;
         self.value = V::decode(&self.value, &mut self.reader)?;
         Some(key)
@@ -228,12 +228,12 @@ impl<V: Value> Dictionary<V> {
     /// Starts loading that block.
     pub fn prefetch_block(&self, file: &PagedFile, ordinal: u32) -> Result<()> {
         let extent = self.extent(file, ordinal / BLOCK_KEYS)?;
-        [0, extent.len].into_iter().for_each(|offset| file.prefetch(extent.start + offset));
+        [0, 64, extent.len].into_iter().for_each(|offset| file.prefetch(extent.start + offset));
         Ok(())
     }
 
     #[inline]
-    fn extent(&self, file: &PagedFile, block: u32) -> Result<Extent> {
+    pub(super) fn extent(&self, file: &PagedFile, block: u32) -> Result<Extent> {
         let entry = file.padded(Extent::new(self.extent_at(block), 8))?.u64(0);
         Ok(Extent::new(entry & ((1 << 40) - 1), entry >> 40))
     }
@@ -246,7 +246,7 @@ impl<V: Value> Dictionary<V> {
     }
 
     #[inline]
-    fn start_of(&self, file: &PagedFile, block: u32) -> Result<u64> {
+    pub(super) fn start_of(&self, file: &PagedFile, block: u32) -> Result<u64> {
         Ok(file.padded(Extent::new(self.index + 8 * u64::from(block), 8))?.u64(0).swap_bytes())
     }
 
@@ -286,20 +286,18 @@ impl<V: Value> Dictionary<V> {
         Ok(block)
     }
 
-    /// The block of `key`, or block `from` if that comes later.
+    /// The block of `key`, or block `from` if that comes later. It starts to be loaded.
     #[inline]
     pub(super) fn block_from(&self, file: &PagedFile, from: u32, key: &[u8]) -> Result<u32> {
-        let is_passed = |block: u32| -> Result<bool> {
-            Ok(block < self.blocks() && self.start_of(file, block)? <= key_start(key))
-        };
-        if !is_passed(from + 1)? {
-            return Ok(from);
+        // Most skips are short.
+        const NEAR: u32 = 64;
+        let (later, wanted) = (NEAR.min(self.blocks() - from - 1), key_start(key));
+        let near = self.count_starts(file, 8 * u64::from(from + 1), later.into(), wanted)?;
+        if near < NEAR && (near == 0 || self.start_of(file, from + near)? < wanted) {
+            self.prefetch_block(file, (from + near) * BLOCK_KEYS)?;
+            return Ok(from + near);
         }
-        // Most skips are short, and end in the same group.
-        let group = match is_passed((from + 2).next_multiple_of(GROUP_BLOCKS as u32))? {
-            true => self.group_of(file, key)?.unwrap_or(0),
-            false => (from + 1) / GROUP_BLOCKS as u32,
-        };
+        let group = self.group_of(file, key)?.unwrap_or(0);
         Ok(from.max(self.block_of(file, group, key)?))
     }
 

@@ -11,6 +11,7 @@ mod packed;
 mod pages;
 mod postings;
 mod sources;
+mod trail;
 mod values;
 mod walk;
 mod writer;
@@ -241,15 +242,9 @@ impl Segment {
         self.directory.ranks.get_below(&self.file, ordinal, self.len())
     }
 
-    /// The ranks of some documents of a chunk. They are all asked for before the first is awaited.
-    pub fn ranks_of(&self, chunk: Chunk, places: &[u16]) -> Result<Vec<u32>> {
-        let ordinals = places.iter().map(|&place| chunk.first + u32::from(place));
-        ordinals.clone().for_each(|ordinal| self.directory.ranks.prefetch(&self.file, ordinal));
-        let mut ranks = Vec::with_capacity(places.len());
-        for ordinal in ordinals {
-            ranks.push(self.rank(ordinal)?);
-        }
-        Ok(ranks)
+    /// The ranks of the documents at some ascending places of a chunk, for comparing only.
+    pub fn ranks_of(&self, chunk: Chunk, places: &[u16]) -> Result<Vec<u64>> {
+        self.directory.ranks.gather(&self.file, chunk.first, places)
     }
 
     #[inline]

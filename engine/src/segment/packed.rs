@@ -106,6 +106,23 @@ impl Column {
         Ok(self.base + (bytes.u64(0) >> (bit % 8) & ((1 << width) - 1)))
     }
 
+    /// The values at `first` plus each of `places`, which ascend.
+    #[inline]
+    pub fn gather(&self, file: &PagedFile, first: u32, places: &[u16]) -> Result<Vec<u64>> {
+        let end = u64::from(first) + places.last().map_or(0, |&last| u64::from(last) + 1);
+        if end > self.len.into() {
+            return Err(file.malformed("a reference into the column", self.start));
+        }
+        let width = u64::from(self.width);
+        let (skipped, shift) = (u64::from(first) * width / 8, u64::from(first) * width % 8);
+        let bits = places.iter().map(|&place| shift + u64::from(place) * width);
+        let extent = Extent::new(self.start + skipped, (end * width).div_ceil(8) - skipped);
+        let bytes = file.padded_parts(extent, bits.clone().map(|bit| Extent::new(bit / 8, 8)))?;
+        let value =
+            |bit| self.base + (bytes.u64(bit as usize / 8) >> (bit % 8) & ((1 << width) - 1));
+        Ok(bits.map(value).collect())
+    }
+
     /// The value at `index`, which has to be below `limit`.
     #[inline(always)]
     pub fn get_below(&self, file: &PagedFile, index: u32, limit: u32) -> Result<u32> {

@@ -1,22 +1,23 @@
 //! Visits the terms of a dictionary that an automaton accepts.
 //!
-//! The walk seeks past the blocks that cannot hold a match. In the others, one test of its first
-//! added byte turns most entries down, and neither their keys nor their values are decoded.
+//! The index tells which blocks may hold a match. In those, one test of its first added byte turns
+//! most entries down, and neither their keys nor their values are decoded.
 
 use std::ops::ControlFlow;
 
-use super::dictionary::{read_key, shared_len};
+use super::dictionary::{Value, read_key};
+use super::trail::Trail;
 use super::{Dictionary, PagedFile, TermEntry};
-use crate::query::{Automaton, Sieve};
+use crate::encoding::Reader;
+use crate::kernels::Padded;
+use crate::query::Automaton;
 use crate::{Result, cache};
 
-/// A text that the automaton can go on from. It may end within a character.
-struct Trail<'a, A: Automaton> {
-    automaton: &'a A,
-    text: Vec<u8>,
-    /// For each length of the text: the state after its whole characters, and what may follow.
-    levels: Vec<(A::State, Sieve)>,
-}
+/// The blocks that are found, and start to be loaded, before the first of them is read.
+const BATCH_BLOCKS: usize = 16;
+
+/// An entry of a block: the bytes that it shares and those that it adds, and where it ends.
+type Entry<'a> = (usize, &'a [u8], usize);
 
 impl Dictionary<TermEntry> {
     /// Visits each accepted term in order, with its number of edits and its entry.
@@ -35,32 +36,51 @@ impl Dictionary<TermEntry> {
         automaton: &A,
         mut visit: impl FnMut(&str, usize, TermEntry) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        let start = automaton.start();
-        let levels = vec![(start, automaton.sieve(&start))];
-        let (mut trail, mut number) = (Trail { automaton, text: Vec::new(), levels }, 0);
-        trail.descend();
+        let (mut trail, mut batch) = (Trail::new(automaton), Vec::with_capacity(BATCH_BLOCKS));
+        let first = (self.blocks() > 0).then(|| self.block_from(file, 0, trail.text()));
+        let mut next = first.transpose()?;
         let mark = cache::Mark::default();
-        while number < self.blocks() {
+        while next.is_some() {
             mark.shed();
-            number = self.block_from(file, number, &trail.text)?;
-            if self.scan(file, number, &mut trail, &mut visit)?.is_break() {
-                break;
+            while let Some(number) = next.filter(|_| batch.len() < BATCH_BLOCKS) {
+                batch.push(number);
+                next = self.next_block(file, number + 1, &mut trail)?;
             }
-            number += 1;
-            if number < self.blocks() {
-                let mut block = self.block(file, number)?;
-                let (_, first) =
-                    read_key(&mut block.reader).ok_or_else(|| block.malformed(file))?;
-                if !trail.reach(first) {
-                    break;
+            for number in batch.drain(..) {
+                if self.scan(file, number, &mut trail, &mut visit)?.is_break() {
+                    return Ok(());
                 }
             }
         }
         Ok(())
     }
 
+    /// The first block from `number` on that may hold a match.
+    #[inline(always)]
+    fn next_block<A: Automaton>(
+        &self,
+        file: &PagedFile,
+        number: u32,
+        trail: &mut Trail<A>,
+    ) -> Result<Option<u32>> {
+        if number == self.blocks() {
+            return Ok(None);
+        }
+        let start = self.start_of(file, number)?;
+        let bytes = start.to_be_bytes();
+        let mut key = &bytes[..8 - start.trailing_zeros() as usize / 8];
+        if trail.take(key) {
+            let mut block = self.block(file, number)?;
+            key = read_key(&mut block.reader).ok_or_else(|| block.malformed(file))?.1;
+            if trail.take(key) {
+                return Ok(Some(number));
+            }
+        }
+        trail.pass(key).then(|| self.block_from(file, number, trail.text())).transpose()
+    }
+
     /// Visits the accepted terms of one block.
-    #[inline]
+    #[inline(never)]
     fn scan<A: Automaton>(
         &self,
         file: &PagedFile,
@@ -68,145 +88,70 @@ impl Dictionary<TermEntry> {
         trail: &mut Trail<A>,
         visit: &mut impl FnMut(&str, usize, TermEntry) -> Result<ControlFlow<()>>,
     ) -> Result<ControlFlow<()>> {
-        // The block decodes values, and catches up with the reader only for a match.
-        let mut block = self.block(file, number)?;
-        let mut reader = block.reader;
-        let (_, first) = read_key(&mut reader).ok_or_else(|| block.malformed(file))?;
-        let kept = shared_len(&trail.text, first);
-        let mut next = Some((kept, &first[kept..]));
-        while let Some((shared, added)) = next {
-            TermEntry::skip(&mut reader).ok_or_else(|| block.malformed(file))?;
-            if trail.follow(shared, added)
-                && let Some(edits) = trail.automaton.accept(trail.state(), &trail.text)
-            {
-                while block.reader.0.len() > reader.0.len() {
-                    block.next().ok_or_else(|| block.malformed(file))?;
+        let extent = self.extent(file, number)?;
+        let bytes = file.padded(extent)?;
+        let malformed = || file.malformed("a dictionary block", extent.start);
+        // Values are decoded only up to a match.
+        let (mut values, mut value) = (Reader(bytes.bytes()), TermEntry::default());
+        let (_, first, mut end) = entry_at(bytes, 0).ok_or_else(malformed)?;
+        let mut is_taken = trail.take(first);
+        loop {
+            if is_taken && let Some(edits) = trail.accept() {
+                while bytes.len() - values.0.len() < end {
+                    read_key(&mut values).ok_or_else(malformed)?;
+                    value = TermEntry::decode(&value, &mut values).ok_or_else(malformed)?;
                 }
-                let term = str::from_utf8(&trail.text);
+                let term = str::from_utf8(trail.text());
                 let term = term.map_err(|_| file.damaged("a term is not UTF-8"))?;
-                if visit(term, edits, block.value)?.is_break() {
+                if visit(term, edits, value)?.is_break() {
                     return Ok(ControlFlow::Break(()));
                 }
             }
-            // The length of the trail's start that the last key has too.
-            let mut held = trail.text.len();
-            next = None;
-            while !reader.is_empty() {
-                let (shared, added) = read_key(&mut reader).ok_or_else(|| block.malformed(file))?;
-                held = held.min(shared);
-                let byte = added.first().copied().unwrap_or(0);
-                if (shared == held) & trail.levels[held].1.passes(byte) {
-                    next = Some((shared, added));
-                    break;
-                }
-                TermEntry::skip(&mut reader).ok_or_else(|| block.malformed(file))?;
+            end = skip(bytes, end, trail);
+            if end >= bytes.len() {
+                return Ok(ControlFlow::Continue(()));
             }
+            let (shared, added, next) = entry_at(bytes, end).ok_or_else(malformed)?;
+            is_taken = shared <= trail.text().len() && trail.follow(shared, added);
+            end = next;
         }
-        Ok(ControlFlow::Continue(()))
     }
 }
 
-impl<A: Automaton> Trail<'_, A> {
-    #[inline(always)]
-    fn state(&self) -> &A::State {
-        &self.levels[self.text.len()].0
-    }
-
-    #[inline(always)]
-    fn truncate(&mut self, len: usize) {
-        self.text.truncate(len);
-        self.levels.truncate(len + 1);
-    }
-
-    /// Keeps `shared` bytes and adds as many of `added` as it can. Tells whether that is all.
-    #[inline(always)]
-    fn follow(&mut self, shared: usize, added: &[u8]) -> bool {
-        self.truncate(shared);
-        let mut level = self.levels[self.text.len()];
-        added.iter().all(|&byte| {
-            let next = match byte {
-                _ if !level.1.passes(byte) => None,
-                ..0x80 => self.level_after(&level.0, byte.into()),
-                _ => self.level_within_character(&level.0, byte),
-            };
-            next.map(|next| {
-                level = next;
-                self.levels.push(next);
-                self.text.push(byte);
-            })
-            .is_some()
-        })
-    }
-
-    #[inline(always)]
-    fn level_after(&self, state: &A::State, c: char) -> Option<(A::State, Sieve)> {
-        self.automaton.step(state, c).map(|next| (next, self.automaton.sieve(&next)))
-    }
-
-    /// The level after a byte of a longer character, which takes its step with its last.
-    #[inline(never)]
-    fn level_within_character(&self, state: &A::State, byte: u8) -> Option<(A::State, Sieve)> {
-        let (mut bytes, start) = ([byte; 5], last_start(&self.text));
-        let begun = if is_start(byte) { &[] } else { &self.text[start..] };
-        bytes[..begun.len()].copy_from_slice(begun);
-        match first_character(&bytes[..=begun.len()]) {
-            Some(c) => self.level_after(state, c),
-            None => Some((*state, Sieve::ALL)),
+/// Passes the short entries from `at` on that cannot match, and cuts the trail to what they share.
+#[inline(always)]
+fn skip<A: Automaton>(bytes: Padded, mut at: usize, trail: &mut Trail<A>) -> usize {
+    let mut held = trail.text().len();
+    while at < bytes.len()
+        && let Some((shared, added, end)) = short_entry_at(bytes, at)
+    {
+        held = held.min(shared);
+        if trail.may_take(held, shared - held, added[0]) {
+            break;
         }
+        at = end;
     }
+    trail.truncate(held);
+    at
+}
 
-    #[inline]
-    fn push(&mut self, c: char) -> bool {
-        self.follow(self.text.len(), c.encode_utf8(&mut [0; 4]).as_bytes())
-    }
-
-    /// Becomes a text from `key` up to the next match. False if there is none.
-    #[inline]
-    fn reach(&mut self, key: &[u8]) -> bool {
-        let shared = shared_len(&self.text, key);
-        if self.follow(shared, &key[shared..]) {
-            return true;
-        }
-        for len in (0..=self.text.len()).rev().filter(|&len| is_start(key[len])) {
-            // The least character that follows these bytes in a text after the key.
-            let refused = first_character(&key[len..]);
-            let least = refused.and_then(|refused| (refused..=char::MAX).nth(1));
-            let state = &self.levels[len].0;
-            if let Some(c) = least.and_then(|least| self.automaton.next_character(state, least)) {
-                self.truncate(len);
-                self.push(c);
-                self.descend();
-                return true;
-            }
-        }
-        false
-    }
-
-    /// Adds the least characters that have to follow, so that a seek goes as far as it can.
-    #[inline]
-    fn descend(&mut self) {
-        while self.automaton.accept(self.state(), &self.text).is_none()
-            && let Some(c @ '\u{1}'..) = self.automaton.next_character(self.state(), '\0')
-            && self.push(c)
-        {}
-    }
+/// An entry in which no length has an excess, and the value is short.
+#[inline(always)]
+fn short_entry_at(bytes: Padded<'_>, at: usize) -> Option<Entry<'_>> {
+    let window: &[u8; 24] = bytes.load(at);
+    let (shared, added) = (usize::from(window[0] >> 4), usize::from(window[0] & 15));
+    let word = u64::from_le_bytes(*window[1 + added..].first_chunk()?);
+    let len = TermEntry::short_len(word).filter(|_| shared < 15 && (1..15).contains(&added))?;
+    Some((shared, &window[1..=added], at + 1 + added + len))
 }
 
 #[inline(always)]
-fn is_start(byte: u8) -> bool {
-    byte & 0xc0 != 0x80
-}
-
-/// Where the last character of a text starts. It is within four bytes of the end.
-fn last_start(text: &[u8]) -> usize {
-    let earliest = text.len().saturating_sub(4);
-    earliest + text[earliest..].iter().rposition(|&byte| is_start(byte)).unwrap_or(0)
-}
-
-#[inline]
-fn first_character(text: &[u8]) -> Option<char> {
-    match *text.first()? {
-        ascii @ ..0x80 => Some(ascii.into()),
-        _ => text[..text.len().min(4)].utf8_chunks().next()?.valid().chars().next(),
+fn entry_at(bytes: Padded<'_>, at: usize) -> Option<Entry<'_>> {
+    if let Some(entry) = short_entry_at(bytes, at) {
+        return (entry.2 <= bytes.len()).then_some(entry);
     }
+    let mut reader = Reader(bytes.from(at).bytes());
+    let (shared, added) = read_key(&mut reader)?;
+    TermEntry::decode(&TermEntry::default(), &mut reader)?;
+    Some((shared, added, bytes.len() - reader.0.len()))
 }

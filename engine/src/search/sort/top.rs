@@ -293,17 +293,27 @@ impl<'a> Top<'a> {
         }
     }
 
-    /// If the ids decide and there are enough hits, drops the documents that come after them.
+    /// If the ids decide, drops the documents that come after enough others.
     fn drop_late_ids(&self, number: usize, places: &mut Vec<u16>) -> Result<()> {
-        let worst = self.rows.peek().filter(|_| self.rows.len() == self.options.limit);
-        let (Some(worst), Some((_, descending))) = (worst, self.ranks_to_walk()) else {
-            return Ok(());
+        let Some((_, descending)) = self.ranks_to_walk() else { return Ok(()) };
+        let (segment, limit) = (&self.part.segment, self.options.limit);
+        let flip = if descending { u64::MAX } else { 0 };
+        let ranks = || segment.ranks_of(segment.chunks()[number], places);
+        let are_all_hits = self.after.is_none() && self.selection.min_score.is_none();
+        let (ranks, last) = match self.rows.peek().filter(|_| self.rows.len() == limit) {
+            Some(worst) => (ranks()?, (worst[self.keys.len()] >> 32) as u64),
+            None if are_all_hits && places.len() > limit => {
+                let ranks = ranks()?;
+                let last =
+                    *ranks.clone().select_nth_unstable_by_key(limit - 1, |rank| rank ^ flip).1;
+                (ranks, last)
+            }
+            None => return Ok(()),
         };
-        let (segment, last) = (&self.part.segment, (worst[self.keys.len()] >> 32) as u32);
-        let (ranks, mut len) = (segment.ranks_of(segment.chunks()[number], places)?, 0);
+        let mut len = 0;
         for (index, rank) in ranks.into_iter().enumerate() {
             places[len] = places[index];
-            len += usize::from((rank > last) == descending);
+            len += usize::from(rank ^ flip <= last ^ flip);
         }
         places.truncate(len);
         Ok(())

@@ -70,18 +70,14 @@ impl Value for TermEntry {
 }
 
 impl TermEntry {
-    /// Passes an entry without decoding it.
+    /// The length of the entry that `word` starts with, if it is the usual three varints. Each
+    /// ends in a byte below 128.
     #[inline(always)]
-    pub(super) fn skip(reader: &mut Reader) -> Option<()> {
-        // Most are three varints within eight bytes, each of which ends in a byte below 128.
-        if let Some(word) = reader.0.first_chunk().copied().map(u64::from_le_bytes) {
-            let ends = !word & 0x8080_8080_8080_8080;
-            let third = (0..2).fold(ends, |ends, _| ends & ends.wrapping_sub(1));
-            if third != 0 && word & 1 == 0 {
-                return reader.bytes(third.trailing_zeros() as usize / 8 + 1).map(drop);
-            }
-        }
-        Self::decode(&Self::default(), reader).map(drop)
+    pub(super) fn short_len(word: u64) -> Option<usize> {
+        let ends = !word & 0x8080_8080_8080_8080;
+        let later = ends & ends.wrapping_sub(1);
+        let third = later & later.wrapping_sub(1);
+        (third != 0 && word & 1 == 0).then(|| third.trailing_zeros() as usize / 8 + 1)
     }
 }
 
