@@ -1,7 +1,7 @@
 //! A sorted set of keys, front-coded in blocks, each key with a value of the caller's kind.
 //!
 //! ```text
-//! block   (u8 shared:4 added:4 | varints for what reaches 15 | added bytes | value) per key
+//! block   (u8 shared:4 added:4 | varints for what reaches 15 | added bytes) per key | value per key
 //! index   u8[8] first key's start, per block | (u40 offset, u24 length) per block
 //!         | u8[8] first key's start, per group of blocks but the first
 //! ```
@@ -9,14 +9,18 @@
 //! A look-up bisects the groups, which are few enough to stay in cache, then the blocks of one
 //! group, and scans one block. Every block but the last is full, so a key's ordinal names its block.
 
+mod cursor;
+
 use std::cmp::Ordering;
 use std::marker::PhantomData;
 
+pub(crate) use cursor::{Cursor, Renewal, union};
+
 use super::pages::{Extent, PageWriter, PagedFile};
 use crate::Result;
-use crate::cache::Mark;
 use crate::encoding::{Put, Reader};
 
+pub(super) const BLOCK: &str = "a dictionary block";
 const BLOCK_KEYS: u32 = 16;
 const GROUP_BLOCKS: usize = 16;
 /// Blocks are written together, so that those of one dictionary share pages.
@@ -68,6 +72,8 @@ pub(crate) struct DictionaryWriter<V> {
     /// The blocks that are not yet written, and where each starts.
     pending: Vec<u8>,
     pending_starts: Vec<usize>,
+    /// The values of the last block, which follow its keys.
+    values: Vec<u8>,
     key_starts: Vec<u8>,
     extents: Vec<u8>,
 }
@@ -77,6 +83,7 @@ impl<V: Value> DictionaryWriter<V> {
     pub fn push(&mut self, file: &mut PageWriter, key: &[u8], value: V) -> Result<()> {
         debug_assert!(self.len == 0 || *self.key < *key);
         if self.len.is_multiple_of(BLOCK_KEYS) {
+            self.pending.append(&mut self.values);
             if self.pending.len() >= WRITE_BYTES {
                 self.write_blocks(file)?;
             }
@@ -92,7 +99,7 @@ impl<V: Value> DictionaryWriter<V> {
             self.pending.put_varint(excess as u64);
         }
         self.pending.extend_from_slice(added);
-        value.encode(&self.value, &mut self.pending);
+        value.encode(&self.value, &mut self.values);
         self.key.truncate(shared);
         self.key.extend_from_slice(added);
         self.value = value;
@@ -113,6 +120,7 @@ impl<V: Value> DictionaryWriter<V> {
     }
 
     pub fn finish(mut self, file: &mut PageWriter) -> Result<Dictionary<V>> {
+        self.pending.append(&mut self.values);
         self.write_blocks(file)?;
         let index = file.append(&self.key_starts)?.start;
         file.append(&self.extents)?;
@@ -130,22 +138,24 @@ pub(crate) struct Dictionary<V> {
     value: PhantomData<V>,
 }
 
-/// Reads an entry up to its value: how much of the key before it stays, and what is added to that.
+/// Reads a key: how much of the key before it stays, and what is added to that.
 #[inline(always)]
 pub(super) fn read_key<'a>(reader: &mut Reader<'a>) -> Option<(usize, &'a [u8])> {
     let lens = reader.u8()?;
-    let mut len = |nibble: u8| match nibble {
-        15 => reader.number::<u16>().map(|excess| 15 + usize::from(excess)),
-        _ => Some(usize::from(nibble)),
-    };
-    let (shared, added) = (len(lens >> 4)?, len(lens & 15)?);
+    let (mut shared, mut added) = (usize::from(lens >> 4), usize::from(lens & 15));
+    for len in [&mut shared, &mut added] {
+        if *len == 15 {
+            *len += usize::from(reader.number::<u16>()?);
+        }
+    }
     Some((shared, reader.bytes(added)?))
 }
 
 /// The unread entries of a block.
 #[derive(Default)]
-pub(super) struct Block<'a, V> {
-    pub reader: Reader<'a>,
+struct Block<'a, V> {
+    keys: Reader<'a>,
+    values: Reader<'a>,
     start: u64,
     value: V,
 }
@@ -154,8 +164,8 @@ impl<'a, V: Value> Block<'a, V> {
     /// Reads the next entry, and returns what [`read_key`] does.
     #[inline(always)]
     fn next(&mut self) -> Option<(usize, &'a [u8])> {
-        let key = read_key(&mut self.reader)?;
-        self.value = V::decode(&self.value, &mut self.reader)?;
+        let key = read_key(&mut self.keys)?;
+        self.value = V::decode(&self.value, &mut self.values)?;
         Some(key)
     }
 
@@ -163,7 +173,7 @@ impl<'a, V: Value> Block<'a, V> {
     #[inline]
     fn find(&mut self, key: &[u8]) -> Option<Option<u32>> {
         let (mut matched, mut index) = (0, 0);
-        while !self.reader.is_empty() {
+        while !self.keys.is_empty() {
             let (shared, added) = self.next()?;
             if shared < matched {
                 break;
@@ -182,8 +192,8 @@ impl<'a, V: Value> Block<'a, V> {
         Some(None)
     }
 
-    pub fn malformed(&self, file: &PagedFile) -> crate::Error {
-        file.malformed("a dictionary block", self.start)
+    fn malformed(&self, file: &PagedFile) -> crate::Error {
+        file.malformed(BLOCK, self.start)
     }
 }
 
@@ -239,10 +249,42 @@ impl<V: Value> Dictionary<V> {
     }
 
     #[inline]
-    pub(super) fn block<'a>(&self, file: &'a PagedFile, block: u32) -> Result<Block<'a, V>> {
+    fn block<'a>(&self, file: &'a PagedFile, block: u32) -> Result<Block<'a, V>> {
         let extent = self.extent(file, block)?;
+        let (bytes, start) = (file.read(extent)?, extent.start);
+        let mut values = Reader(if size_of::<V>() == 0 { &[] } else { bytes });
+        for _ in 0..if size_of::<V>() == 0 { 0 } else { self.keys_in(block) } {
+            read_key(&mut values).ok_or_else(|| file.malformed(BLOCK, start))?;
+        }
+        let keys = Reader(&bytes[..bytes.len() - values.0.len()]);
+        Ok(Block { keys, values, start, value: V::default() })
+    }
 
-        Ok(Block { reader: Reader(file.read(extent)?), start: extent.start, value: V::default() })
+    #[inline]
+    pub(super) fn keys_in(&self, block: u32) -> u32 {
+        self.len.saturating_sub(block * BLOCK_KEYS).min(BLOCK_KEYS)
+    }
+
+    #[inline]
+    pub(super) fn first_key<'a>(&self, file: &'a PagedFile, block: u32) -> Result<&'a [u8]> {
+        let extent = self.extent(file, block)?;
+        let first = read_key(&mut Reader(file.read(extent)?));
+        Ok(first.ok_or_else(|| file.malformed(BLOCK, extent.start))?.1)
+    }
+
+    /// A function for the values of a block's keys, which have to be asked for in order.
+    pub(super) fn values_of(&self, file: &PagedFile, number: u32) -> impl FnMut(u32) -> Result<V> {
+        let (mut open, mut read) = (None, 0);
+        move |index| {
+            let block = match &mut open {
+                Some(block) => block,
+                none => none.insert(self.block(file, number)?),
+            };
+            for _ in std::mem::replace(&mut read, index + 1)..=index {
+                block.next().ok_or_else(|| block.malformed(file))?;
+            }
+            Ok(block.value)
+        }
     }
 
     #[inline]
@@ -311,9 +353,7 @@ impl<V: Value> Dictionary<V> {
         let (mut low, mut high) = ((last + 1).saturating_sub(span), last + 1);
         while low < high {
             let middle = low.midpoint(high);
-            let mut block = self.block(file, middle)?;
-            let (_, first) = block.next().ok_or_else(|| block.malformed(file))?;
-            if first <= key { low = middle + 1 } else { high = middle }
+            if self.first_key(file, middle)? <= key { low = middle + 1 } else { high = middle }
         }
         Ok(high.saturating_sub(1))
     }
@@ -330,148 +370,6 @@ impl<V: Value> Dictionary<V> {
         let mut block = self.block(file, number)?;
         let found = block.find(key).ok_or_else(|| block.malformed(file))?;
         Ok(found.map(|index| (number * BLOCK_KEYS + index, block.value)))
-    }
-
-    /// A cursor on the key with this ordinal, or at the end if there is none.
-    pub fn at<'a>(&self, file: &'a PagedFile, ordinal: u32) -> Result<Cursor<'a, V>> {
-        let (block, key) = (Block::default(), Vec::new());
-        let mut cursor = Cursor { dictionary: *self, file, block, key, ordinal: self.len };
-        cursor.seek(ordinal)?;
-        Ok(cursor)
-    }
-
-    /// A cursor on the first key that is at least `key`.
-    pub fn from<'a>(&self, file: &'a PagedFile, key: &[u8]) -> Result<Cursor<'a, V>> {
-        let block =
-            self.group_of(file, key)?.map_or(Ok(0), |group| self.block_of(file, group, key))?;
-        let mut cursor = self.at(file, block * BLOCK_KEYS)?;
-        while cursor.key().is_some_and(|found| found < key) {
-            cursor.advance()?;
-        }
-        Ok(cursor)
-    }
-}
-
-/// Walks a dictionary in key order.
-pub(crate) struct Cursor<'a, V> {
-    dictionary: Dictionary<V>,
-    file: &'a PagedFile,
-    block: Block<'a, V>,
-    key: Vec<u8>,
-    ordinal: u32,
-}
-
-impl<V: Value> Cursor<'_, V> {
-    /// The current key, or `None` at the end.
-    #[inline]
-    pub fn key(&self) -> Option<&[u8]> {
-        (self.ordinal < self.dictionary.len).then_some(&self.key)
-    }
-
-    pub fn value(&self) -> V {
-        self.block.value
-    }
-
-    pub fn ordinal(&self) -> u32 {
-        self.ordinal
-    }
-
-    /// Moves to the next key. Keys that do not ascend are damage, which merges rely on.
-    pub fn advance(&mut self) -> Result<()> {
-        self.ordinal = self.dictionary.len.min(self.ordinal.saturating_add(1));
-        if self.ordinal == self.dictionary.len {
-            return Ok(());
-        }
-        if self.ordinal.is_multiple_of(BLOCK_KEYS) {
-            self.block = self.dictionary.block(self.file, self.ordinal / BLOCK_KEYS)?;
-        }
-        self.read()
-    }
-
-    /// Reads its block again, after this thread has let go of pages.
-    fn renew(&self) -> Result<()> {
-        let number = self.key().map(|_| self.ordinal / BLOCK_KEYS);
-        number.map_or(Ok(()), |number| self.dictionary.block(self.file, number).map(drop))
-    }
-
-    /// Moves to the key with this ordinal.
-    pub fn seek(&mut self, ordinal: u32) -> Result<()> {
-        if ordinal >= self.dictionary.len {
-            self.ordinal = self.dictionary.len;
-            return Ok(());
-        }
-        if ordinal < self.ordinal || ordinal / BLOCK_KEYS != self.ordinal / BLOCK_KEYS {
-            self.block = self.dictionary.block(self.file, ordinal / BLOCK_KEYS)?;
-            self.ordinal = ordinal - ordinal % BLOCK_KEYS;
-            self.key.clear();
-            self.read()?;
-        }
-        (self.ordinal..ordinal).try_for_each(|_| self.advance())
-    }
-
-    #[inline]
-    fn read(&mut self) -> Result<()> {
-        match self.block.next() {
-            Some((shared, added))
-                if self.key.get(shared..).is_some_and(|old| old.iter().lt(added)) =>
-            {
-                self.key.truncate(shared);
-                self.key.extend_from_slice(added);
-                Ok(())
-            }
-            Some((0, [])) if self.ordinal == 0 => Ok(()),
-            _ => Err(self.block.malformed(self.file)),
-        }
-    }
-}
-
-/// Keeps a long walk from holding more than a few pages of a cache.
-#[derive(Default)]
-pub(crate) struct Renewal {
-    before: Mark,
-    /// After the cursors' own blocks.
-    renewed: Mark,
-}
-
-impl Renewal {
-    /// Now and then, lets go of all that was read since the start but the blocks of `cursors`.
-    #[inline]
-    pub fn shed<V: Value>(&mut self, cursors: &[Cursor<V>]) -> Result<()> {
-        if self.renewed.shed() {
-            self.before.release();
-            cursors.iter().try_for_each(Cursor::renew)?;
-            self.renewed = Mark::default();
-        }
-        Ok(())
-    }
-}
-
-/// Visits the union of several dictionaries in key order, up to the key `end`. With each key come
-/// the indexes of the cursors that are on it. `visit` may keep no slice that it reads.
-pub(crate) fn union<V: Value>(
-    cursors: &mut [Cursor<V>],
-    end: Option<&[u8]>,
-    mut visit: impl FnMut(&[u8], &[usize], &[Cursor<V>]) -> Result<()>,
-) -> Result<()> {
-    let (mut holders, mut renewal) = (Vec::new(), Renewal::default());
-    loop {
-        renewal.shed(cursors)?;
-        let mut least: Option<&[u8]> = None;
-        for (index, cursor) in cursors.iter().enumerate() {
-            let Some(key) = cursor.key() else { continue };
-            match least.map_or(Ordering::Less, |least| key.cmp(least)) {
-                Ordering::Less => {
-                    least = Some(key);
-                    holders.clear();
-                    holders.push(index);
-                }
-                Ordering::Equal => holders.push(index),
-                Ordering::Greater => {}
-            }
-        }
-        let Some(key) = least.filter(|&key| end.is_none_or(|end| key < end)) else { return Ok(()) };
-        visit(key, &holders, cursors)?;
-        holders.iter().try_for_each(|&index| cursors[index].advance())?;
     }
 }
 

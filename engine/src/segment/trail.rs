@@ -64,11 +64,6 @@ impl<'a, A: Automaton> Trail<'a, A> {
             < DEAD.into()
     }
 
-    #[inline(always)]
-    pub fn truncate(&mut self, len: usize) {
-        self.len = self.len.min(len);
-    }
-
     /// Keeps `shared` bytes and adds as many of `added` as it can. Tells whether that is all.
     #[inline(always)]
     pub fn follow(&mut self, shared: usize, added: &[u8]) -> bool {

@@ -69,18 +69,6 @@ impl Value for TermEntry {
     }
 }
 
-impl TermEntry {
-    /// The length of the entry that `word` starts with, if it is the usual three varints. Each
-    /// ends in a byte below 128.
-    #[inline(always)]
-    pub(super) fn short_len(word: u64) -> Option<usize> {
-        let ends = !word & 0x8080_8080_8080_8080;
-        let later = ends & ends.wrapping_sub(1);
-        let third = later & later.wrapping_sub(1);
-        (third != 0 && word & 1 == 0).then(|| third.trailing_zeros() as usize / 8 + 1)
-    }
-}
-
 /// What a container's header says, and the sizes that follow from it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Shape {

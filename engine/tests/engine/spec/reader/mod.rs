@@ -140,8 +140,11 @@ impl<'a> Reader<'a> {
                     if self.uses("long key", nibble == 15) { 15 + block.varint() } else { nibble }
                 });
                 key = [&key[..shared], block.take(added)].concat();
-                previous = value(&mut block, previous);
                 entries.push((String::from_utf8(key.clone()).unwrap(), previous));
+            }
+            for (_, own) in &mut entries[first..] {
+                previous = value(&mut block, previous);
+                *own = previous;
             }
             assert!(block.0.is_empty());
             assert_eq!(prefix, &[entries[first].0.as_bytes(), &[0; 8]].concat()[..8]);
