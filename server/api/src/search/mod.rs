@@ -238,11 +238,15 @@ impl Search {
         let mut reply = Reply::new(200);
         match &self.form {
             Form::Hits(page) => {
-                reply.raw(r#"{"took":"#).value(&(self.started.elapsed().as_millis() as u64));
-                reply.raw(r#","timed_out":false,"#).raw(READ_SHARDS).raw(r#","hits":"#);
+                reply.raw(r#"{"took":0,"timed_out":false,"#).raw(READ_SHARDS).raw(r#","hits":"#);
                 write_hits(page, &mut reply)?;
                 if let Some(aggregations) = &self.aggregations {
                     aggregations.write(aggregated, &mut reply)?;
+                }
+                // The time includes fetching and highlighting the hits.
+                if let took @ 1.. = self.started.elapsed().as_millis() {
+                    let zero = r#"{"took":"#.len();
+                    reply.body.splice(zero..=zero, took.to_string().into_bytes());
                 }
             }
             Form::Count => {
