@@ -39,7 +39,8 @@ pub(super) enum Filter {
 
 /// Runs `term` through `filters`, and tells whether it is kept.
 pub(super) fn apply(filters: &[Filter], term: &mut String) -> bool {
-    let mut protected = false;
+    // Only a whole value is ever empty from the start, and it stays one.
+    let (mut protected, was_empty) = (false, term.is_empty());
     for filter in filters {
         match filter {
             Filter::Lowercase if term.is_ascii() => term.make_ascii_lowercase(),
@@ -69,7 +70,7 @@ pub(super) fn apply(filters: &[Filter], term: &mut String) -> bool {
             Filter::Stem(algorithm) => stem(*algorithm, term),
         }
     }
-    !term.is_empty()
+    was_empty || !term.is_empty()
 }
 
 pub(super) fn lowercase(text: &str) -> String {

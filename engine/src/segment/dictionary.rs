@@ -242,7 +242,7 @@ impl<V: Value> Dictionary<V> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn extent(&self, file: &PagedFile, block: u32) -> Result<Extent> {
         let entry = file.padded(Extent::new(self.extent_at(block), 8))?.u64(0);
         Ok(Extent::new(entry & ((1 << 40) - 1), entry >> 40))
@@ -287,7 +287,7 @@ impl<V: Value> Dictionary<V> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn start_of(&self, file: &PagedFile, block: u32) -> Result<u64> {
         Ok(file.padded(Extent::new(self.index + 8 * u64::from(block), 8))?.u64(0).swap_bytes())
     }

@@ -85,9 +85,9 @@ impl Dictionary<TermEntry> {
     ) -> Result<ControlFlow<()>> {
         let (extent, len) = (self.extent(file, number)?, self.keys_in(number));
         let (mut keys, mut value_of) = (Reader(file.read(extent)?), self.values_of(file, number));
-        let mut next_key =
-            || read_key(&mut keys).ok_or_else(|| file.malformed(BLOCK, extent.start));
-        let (mut is_taken, mut index) = (trail.take(next_key()?.1), 0);
+        let malformed = || file.malformed(BLOCK, extent.start);
+        let (_, first) = read_key(&mut keys).ok_or_else(malformed)?;
+        let (mut is_taken, mut index) = (trail.take(first), 0);
         loop {
             if is_taken && let Some(edits) = trail.accept() {
                 let term = str::from_utf8(trail.text());
@@ -103,7 +103,7 @@ impl Dictionary<TermEntry> {
                 if index == len {
                     return Ok(ControlFlow::Continue(()));
                 }
-                let (shared, added) = next_key()?;
+                let (shared, added) = read_key(&mut keys).ok_or_else(malformed)?;
                 held = held.min(shared);
                 if trail.may_take(held, shared - held, added.first().copied().unwrap_or(0)) {
                     break trail.follow(shared, added);
