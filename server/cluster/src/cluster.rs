@@ -18,12 +18,13 @@ use parking_lot::{Mutex, RwLock};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
 use crate::calls::{Call, Context, LONG, Routes};
 use crate::failure::{Answer, Failure};
 use crate::group::{Applied, Group};
 use crate::identity::{Book, Contact, IDENTITY, Identity};
-use crate::lease::{Lease, Sightings};
+use crate::lease::Sightings;
 use crate::shelf::Shelf;
 use crate::tickets::Tickets;
 use crate::upkeep::Keepers;
@@ -45,9 +46,10 @@ pub struct Cluster {
     saved: Arc<tokio::sync::Mutex<Identity>>,
     /// The replicas that run.
     pub(crate) groups: RwLock<BTreeMap<GroupId, Arc<Group>>>,
-    /// The meta group, as this node's replica has applied it.
+    /// The meta group, as far as a replica here has ever applied it. It never goes back.
     pub(crate) meta: watch::Sender<Applied>,
-    pub(crate) lease: watch::Sender<Lease>,
+    /// Until when the node may serve.
+    pub(crate) lease: watch::Sender<Option<Instant>>,
     pub(crate) sightings: Mutex<Sightings>,
     pub(crate) keepers: Keepers,
     pub(crate) routes: Routes,
@@ -237,11 +239,6 @@ impl Cluster {
 
     pub(crate) fn folder(&self) -> PathBuf {
         self.settings.data.join(MEMBER_FOLDER)
-    }
-
-    /// Where the files for a group's replica arrive.
-    pub(crate) fn incoming(&self, group: GroupId) -> PathBuf {
-        self.folder().join(format!("{group}.incoming"))
     }
 
     pub(crate) async fn remove_folder(&self, path: PathBuf) -> nostos_engine::Result<()> {

@@ -34,6 +34,9 @@ pub(crate) enum Failure {
     /// The asker is no member any more.
     #[error("this node was removed from the cluster")]
     Removed,
+    /// The node that was meant does not listen there any more.
+    #[error("another node has taken the address")]
+    Absent,
 }
 
 impl Failure {
@@ -43,7 +46,7 @@ impl Failure {
 
     /// Whether to try another node, or the same one again.
     pub fn is_passing(&self) -> bool {
-        matches!(self, Self::NotLeader(_) | Self::Unavailable(_) | Self::Foreign(_))
+        matches!(self, Self::NotLeader(_) | Self::Unavailable(_) | Self::Foreign(_) | Self::Absent)
     }
 }
 

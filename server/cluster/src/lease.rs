@@ -27,13 +27,6 @@ const RENEWAL: Duration = Duration::from_millis(250);
 /// A node that has not renewed for so long is given no new replicas.
 const SILENCE: Duration = Duration::from_secs(3);
 
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Lease {
-    until: Option<Instant>,
-    /// It holds only with at least this entry. A replica that is opened again starts further back.
-    pub index: u64,
-}
-
 /// When the leader of one term has heard from each node.
 #[derive(Default)]
 pub(crate) struct Sightings {
@@ -69,14 +62,19 @@ impl Call for Renew {
     async fn answer(self, context: Context) -> Answer<u64> {
         let (cluster, group, Renew(member)) = (&context.cluster, context.group()?, self);
         cluster.identity.write().learn(context.from, &member.contact);
-        group.confirm().await?;
-        let known = cluster.meta().nodes.get(&context.from).map(|it| it.contact.incarnation);
-        if known < Some(member.contact.incarnation) {
+        cluster.sight(&group, context.from).await?;
+        let amendment = match cluster.meta().nodes.get(&context.from) {
+            Some(known) if known.contact.incarnation >= member.contact.incarnation => {
+                let is_missed = matches!(known.standing, Standing::Silent | Standing::Away);
+                is_missed.then_some(Amendment::Stand(context.from, Standing::Active))
+            }
+            _ => Some(Amendment::Join(context.from, member.clone())),
+        };
+        if let Some(amendment) = amendment {
             tracing::info!(node = %context.from, address = member.contact.address, "a node is here");
-            cluster.amend(Amendment::Join(context.from, member)).await?;
+            cluster.amend(amendment).await?;
+            cluster.sight(&group, context.from).await?;
         }
-        let term = group.confirm().await?.position.term;
-        cluster.sightings.lock().of_term(term).1.insert(context.from, Instant::now());
         // A change that is applied after this finds the sighting.
         Ok(group.machine.applied().position.index)
     }
@@ -145,10 +143,15 @@ impl Cluster {
 
     /// Like [`Self::fresh_meta`], without waiting.
     pub fn leased_meta(&self) -> Option<Arc<Meta>> {
-        let (Lease { until, index }, applied) = (*{ self.lease.borrow() }, self.meta.borrow());
-        let holds =
-            until.is_some_and(|end| Instant::now() < end) && applied.position.index >= index;
-        applied.state.meta.clone().filter(|_| holds)
+        let holds = self.lease.borrow().is_some_and(|end| Instant::now() < end);
+        self.meta.borrow().state.meta.clone().filter(|_| holds)
+    }
+
+    /// Notes that a node is there, if this one leads the meta group.
+    async fn sight(&self, group: &Group, node: NodeId) -> Answer<()> {
+        let term = group.confirm().await?.position.term;
+        self.sightings.lock().of_term(term).1.insert(node, Instant::now());
+        Ok(())
     }
 
     async fn await_meta(&self, index: u64) -> Answer<()> {
@@ -169,8 +172,7 @@ impl Cluster {
                 continue;
             };
             if let Ok(Ok(())) = timeout(LEASE, self.await_meta(index)).await {
-                let until = Some(asked + LEASE);
-                self.lease.send_modify(|old| *old = Lease { until, index: index.max(old.index) });
+                self.lease.send_replace(Some(asked + LEASE));
             }
             sleep_until(asked + RENEWAL).await;
         }
@@ -186,14 +188,14 @@ impl Cluster {
         Ok(outcome?)
     }
 
-    /// The meta leader's duty: to note who is there, and to remove a node that has left.
+    /// The meta leader's duty: to note who is missing, and to remove a node that has left.
     pub(crate) async fn review_nodes(self: &Arc<Self>, group: &Group) -> Answer<()> {
         let (term, meta) = (group.confirm().await?.position.term, self.meta());
         for (&node, member) in &meta.nodes {
-            let (is_seen, silence) = {
+            let silence = {
                 let mut sightings = self.sightings.lock();
                 let (since, seen) = sightings.of_term(term);
-                (seen.contains_key(&node), seen.get(&node).unwrap_or(&since).elapsed())
+                seen.get(&node).unwrap_or(&since).elapsed()
             };
             let standing = match member.standing {
                 Standing::Leaving => {
@@ -205,8 +207,6 @@ impl Cluster {
                 }
                 _ if silence >= self.settings.replace_after => Standing::Away,
                 Standing::Active if silence >= SILENCE => Standing::Silent,
-                // A sighting from before it was found silent, or its address taken, does not count.
-                _ if is_seen && silence < 2 * RENEWAL => Standing::Active,
                 standing => standing,
             };
             if standing != member.standing {

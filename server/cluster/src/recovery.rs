@@ -72,7 +72,12 @@ impl Cluster {
             status = self.status().await;
         }
         for (index, column) in status.meta.columns() {
-            recovery.forced += usize::from(self.force(&status, column.group).await?);
+            // It may be in the middle of a split.
+            let count = if column.span.first < column.span.last { 2 } else { 0 };
+            let halves = column.span.parts(count).map(|span| GroupId::of(index.id, span));
+            for group in halves.chain([column.group]) {
+                recovery.forced += usize::from(self.force(&status, group).await?);
+            }
             let is_lost = status.replicas(column.group).iter().all(|it| it.applied.index == 0);
             if is_lost && recovery.lost.last() != Some(&index.name) {
                 recovery.lost.push(index.name.clone());

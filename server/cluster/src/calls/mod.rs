@@ -159,14 +159,14 @@ impl Cluster {
     fn admit(&self, header: &Header) -> Answer<NodeId> {
         let (own, from) = (self.id(), NodeId(header.from));
         let is_greeting = header.call == joining::Hello::NUMBER;
+        if header.to != self.node().0 && !is_greeting {
+            return Err(Failure::Absent);
+        }
         if header.cluster != own && !(is_greeting && (header.cluster == 0 || own == 0)) {
             return Err(Failure::Foreign("the other node belongs to another cluster".into()));
         }
         if self.meta().removed.contains(&from) {
             return Err(Failure::Removed);
-        }
-        if header.to != self.node().0 && !is_greeting {
-            return Err(Failure::unavailable("another node has taken the address"));
         }
         Ok(from)
     }
@@ -216,12 +216,13 @@ impl Cluster {
         let (sent, payload) = (Peers::wire_len(payload.len()), payload.into());
         let reply = self.peers.call(address, Request { lane, group: group.0, payload }, patience);
         let reply = reply.await;
-        self.routes.note_reach(node, reply.is_ok());
+        let reply = reply.inspect_err(|_| self.routes.note_reach(node, false));
         let reply = reply.map_err(|error| match error {
             WireError::Refused { .. } => Failure::Foreign(error.to_string()),
             error => Failure::unavailable(error),
         })?;
         let answer: Answer<_> = postcard::from_bytes(&reply).map_err(malformed)?;
+        self.routes.note_reach(node, !matches!(answer, Err(Failure::Absent)));
         if let Err(Failure::Removed) = answer {
             self.is_removed.send_replace(true);
         }

@@ -41,6 +41,7 @@ struct Shared {
     /// Whether it has closed. It is held while the replica is replaced.
     is_closed: Mutex<bool>,
     applied: watch::Sender<Applied>,
+    echo: Option<watch::Sender<Applied>>,
     ripening: Mutex<Ripening>,
 }
 
@@ -85,15 +86,17 @@ impl Applied {
 }
 
 impl Machine {
-    /// Opens the replica in `folder` and its log, and tells `applied` of each entry. This blocks.
-    pub fn open(host: &Host, folder: &Path, applied: watch::Sender<Applied>) -> Result<Self> {
+    /// Opens the replica in `folder` and its log. This blocks. `echo` is told of each entry that is
+    /// new to it, and not of those that are applied again after the opening.
+    pub fn open(host: &Host, folder: &Path, echo: Option<watch::Sender<Applied>>) -> Result<Self> {
         let replica = RwLock::new(Arc::new(Replica::open(folder, host.options.clone())?));
         let flushed = Applied::read(host, folder)?;
         let log = LogStore::open(host, folder, flushed.position)?;
-        applied.send_replace(flushed);
         let (host, folder) = (host.clone(), folder.to_owned());
-        let (is_closed, ripening) = Default::default();
-        Ok(Self(Arc::new(Shared { host, folder, log, replica, is_closed, applied, ripening })))
+        let (is_closed, applied, ripening) = Default::default();
+        let shared = Shared { host, folder, log, replica, is_closed, applied, echo, ripening };
+        shared.publish(flushed);
+        Ok(Self(Arc::new(shared)))
     }
 
     pub fn log(&self) -> &LogStore {
@@ -171,6 +174,14 @@ impl Ripening {
 }
 
 impl Shared {
+    fn publish(&self, applied: Applied) {
+        let rank = |applied: &Applied| (applied.position.term, applied.position.index);
+        if let Some(echo) = self.echo.as_ref().filter(|it| rank(&it.borrow()) < rank(&applied)) {
+            echo.send_replace(applied.clone());
+        }
+        self.applied.send_replace(applied);
+    }
+
     fn apply(&self, (position, payload): &Stored) -> Result<Answer<Outcomes>> {
         let mut state = State::clone(&self.applied.borrow().state);
         let read = || postcard::from_bytes(payload).map_err(|cause| damaged(&self.folder, cause));
@@ -217,7 +228,7 @@ impl Shared {
         };
         let replica = self.replica.read().clone();
         let state = replica.apply(*position, change, seals, attach)?;
-        self.applied.send_replace(Applied { position: *position, state });
+        self.publish(Applied { position: *position, state });
         Ok(answer)
     }
 
@@ -230,7 +241,7 @@ impl Shared {
         let _ = self.replica.read().index().close();
         download.install(&self.folder)?;
         *self.replica.write() = Arc::new(Replica::open(&self.folder, self.host.options.clone())?);
-        self.applied.send_replace(Applied::read(&self.host, &self.folder)?);
+        self.publish(Applied::read(&self.host, &self.folder)?);
         Ok(())
     }
 }

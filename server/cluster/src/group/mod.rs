@@ -4,6 +4,8 @@ mod log;
 mod machine;
 mod network;
 mod state;
+#[cfg(test)]
+mod suite;
 mod transfer;
 mod types;
 
@@ -26,7 +28,7 @@ pub(crate) use log::LogStore;
 pub(crate) use machine::{Applied, Machine};
 pub(crate) use network::{Append, HandOver, Vote};
 pub(crate) use state::{Command, State};
-pub(crate) use transfer::{Doubt, Fetch, Install, Piece, Resumable};
+pub(crate) use transfer::{Arrivals, Doubt, Fetch, Install, Piece, Resumable};
 pub(crate) use types::{Members, Types, position};
 
 use crate::calls::{Call, Context};
@@ -71,7 +73,7 @@ pub(crate) struct Group {
     pub replica: ReplicaId,
     pub raft: Raft,
     pub machine: Machine,
-    pub resumable: Resumable,
+    pub arrivals: Arrivals,
     /// How long an applied entry stays in the log.
     pub keeps_log: Duration,
     /// Whether its files may be damaged, until they are verified.
@@ -111,15 +113,16 @@ impl Group {
                 return machine.close().await.map(|()| Err(Failure::unavailable(error)))?;
             }
         };
-        let (resumable, is_doubted, remapping) = Default::default();
-        let keeps_log = cluster.settings.replace_after;
-        Ok(Self { id, replica, raft, machine, resumable, keeps_log, is_doubted, remapping })
+        let (is_doubted, remapping) = Default::default();
+        let (arrivals, keeps_log) = (Arrivals::new(), cluster.settings.replace_after);
+        Ok(Self { id, replica, raft, machine, arrivals, keeps_log, is_doubted, remapping })
     }
 
     /// Flushes, and releases the folder.
     pub async fn stop(&self) -> nostos_engine::Result<()> {
         // It fails only if Raft has ended already.
         let _ = self.raft.shutdown().await;
+        self.arrivals.close().await;
         self.machine.close().await
     }
 

@@ -82,11 +82,20 @@ impl Call for Append {
 
     async fn answer(self, context: Context) -> Answer<Appended> {
         let group = context.replica(self.target)?;
+        let positions = [self.previous].into_iter().chain(self.entries.iter().map(|entry| entry.0));
+        let follows = |a: &Position, b: &Position| {
+            a.index.checked_add(1) == Some(b.index) && (a.term..=self.vote.term).contains(&b.term)
+        };
+        if self.previous.term.max(self.committed.term) > self.vote.term
+            || !positions.is_sorted_by(follows)
+        {
+            return Err(Failure::Foreign("a message has entries that no leader sends".into()));
+        }
         if !self.entries.is_empty() {
             group.await_room().await?;
         }
         let request = AppendEntriesRequest {
-            vote: self.vote.into(),
+            vote: self.vote.checked(self.target, true)?,
             prev_log_id: log_id(self.previous),
             entries: self.entries.into_iter().filter_map(load).collect(),
             leader_commit: log_id(self.committed),
@@ -111,8 +120,10 @@ impl Call for Vote {
     }
 
     async fn answer(self, context: Context) -> Answer<Self::Reply> {
-        let (group, mut request) =
-            (context.replica(self.target)?, VoteRequest::new(self.vote.into(), log_id(self.last)));
+        let (group, mut request) = (
+            context.replica(self.target)?,
+            VoteRequest::new(self.vote.checked(self.target, false)?, log_id(self.last)),
+        );
         request.leadership_transfer_from = self.heir_of.map(Into::into);
         let reply = match self.is_trial {
             true => group.raft.pre_vote(request).await,

@@ -6,12 +6,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bytes::Bytes;
-use nostos_engine::Error;
+use nostos_engine::Error as EngineError;
 use nostos_engine::replica::{Download, Listing, Offer};
 use nostos_wire::Lane;
 use openraft::alias::SnapshotOf;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tokio::sync::OwnedMutexGuard;
+use tokio::sync::{OwnedMutexGuard, watch};
+use tokio::time::Instant;
 
 use super::machine::{Parcel, read_state, snapshot_meta};
 use super::types::{Ballot, Types};
@@ -25,6 +27,45 @@ const OFFER_TIME: Duration = Duration::from_mins(1);
 
 /// A download that a failed attempt has left, and the right to go on with it.
 pub(crate) type Resumable = Arc<tokio::sync::Mutex<Option<Download>>>;
+
+/// A leader that wants a transfer resumed says so well within this time.
+const RESUMED_WITHIN: Duration = Duration::from_secs(5);
+
+/// The transfers from a replica's leaders, which share one folder.
+pub(crate) struct Arrivals {
+    resumable: Resumable,
+    /// When the folder may last have been of use, unless it is known to be gone.
+    used: Mutex<Option<Instant>>,
+    is_closed: watch::Sender<bool>,
+}
+
+impl Arrivals {
+    pub fn new() -> Self {
+        let (resumable, is_closed) = Default::default();
+        Self { resumable, used: Mutex::new(Some(Instant::now())), is_closed }
+    }
+
+    /// Ends the transfers, and waits until none touches the folder.
+    pub async fn close(&self) {
+        self.is_closed.send_replace(true);
+        self.resumable.lock().await.take();
+    }
+
+    /// Removes what a transfer has left, once the replica `is_led` for a while and gets no other.
+    pub async fn sweep(&self, cluster: &Cluster, group: GroupId, is_led: bool) -> Answer<()> {
+        let (turn, now) = (self.resumable.try_lock(), Instant::now());
+        let Some(mut turn) = turn.ok().filter(|_| is_led) else {
+            self.used.lock().iter_mut().for_each(|used| *used = now);
+            return Ok(());
+        };
+        if self.used.lock().take_if(|used| now > *used + RESUMED_WITHIN).is_none() {
+            return Ok(());
+        }
+        *turn = None;
+        let removed = cluster.remove_folder(cluster.incoming(group)).await;
+        Ok(removed.inspect_err(|_| *self.used.lock() = Some(now))?)
+    }
+}
 
 /// Files that a node holds for another to read.
 #[derive(Serialize, Deserialize)]
@@ -105,15 +146,22 @@ impl Call for Install {
     async fn answer(self, context: Context) -> Answer<Ballot> {
         let (cluster, group) = (&context.cluster, context.replica(self.target)?);
         let (folder, source) = (cluster.incoming(group.id), (context.from, self.offered));
-        let (download, turn) =
-            cluster.download(group.id, source, &folder, &group.resumable).await?;
+        let (vote, Arrivals { resumable, used, is_closed }) =
+            (self.vote.checked(self.target, true)?, &group.arrivals);
+        *used.lock() = Some(Instant::now());
+        let mut is_closed = is_closed.subscribe();
+        let (download, turn) = tokio::select! {
+            biased;
+            _ = is_closed.wait_for(|is_closed| *is_closed) => Err(EngineError::Closed.into()),
+            downloaded = cluster.download(group.id, source, &folder, resumable) => downloaded,
+        }?;
         let (position, state) = download.origin();
         let meta = snapshot_meta(position, &read_state(&folder, state)?);
         let snapshot = SnapshotOf::<Types, _> { meta, snapshot: Parcel::Download(download.into()) };
         // No other transfer may touch the files until they are installed, even if the leader leaves.
         let cluster = cluster.clone();
         let install = tokio::spawn(async move {
-            let reply = group.raft.install_full_snapshot(self.vote.into(), snapshot).await;
+            let reply = group.raft.install_full_snapshot(vote, snapshot).await;
             cluster.remove_folder(folder).await?;
             drop(turn);
             Ok(reply.map_err(Failure::unavailable)?.vote.into())
@@ -171,7 +219,7 @@ impl Cluster {
             self.transferred_bytes.fetch_add(piece.len() as u64, Relaxed);
             let write = move || turn.iter_mut().try_for_each(|it| it.write(&piece)).map(|()| turn);
             let written = self.host.blocking(write).await;
-            if let Err(Error::Damaged { .. }) = written {
+            if let Err(EngineError::Damaged { .. }) = written {
                 self.call(source, group, Doubt).await?;
             }
             turn = written?;

@@ -12,7 +12,7 @@ use openraft_rt::deterministic_rng::DeterministicRng;
 use serde::{Deserialize, Serialize};
 
 use super::state::Command;
-use crate::failure::Answer;
+use crate::failure::{Answer, Failure};
 use crate::tickets::Outcomes;
 use crate::{NodeId, ReplicaId};
 
@@ -139,6 +139,16 @@ pub(crate) struct Ballot {
     pub candidate: ReplicaId,
     /// Whether a majority is known to have granted it.
     pub is_won: bool,
+}
+
+impl Ballot {
+    /// The vote of a leader, or else of a candidate, that another replica has sent to `target`.
+    pub fn checked(self, target: ReplicaId, leads: bool) -> Answer<VoteOf<Types>> {
+        // The log holds terms below 2^62.
+        let is_possible = self.term >> 61 == 0 && self.candidate != target && self.is_won == leads;
+        let impossible = || Failure::Foreign("a message has a vote that no replica sends".into());
+        is_possible.then(|| self.into()).ok_or_else(impossible)
+    }
 }
 
 impl From<VoteOf<Types>> for Ballot {

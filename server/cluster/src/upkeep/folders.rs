@@ -19,6 +19,7 @@ const FOUNDED: Position = Position { term: 1, index: 1 };
 
 /// A folder that is being made or removed has a name that starts so.
 const HIDDEN: char = '.';
+const INCOMING: &str = ".incoming";
 
 fn founding_state(place: Place, founders: &BTreeSet<NodeId>, members_at: Position) -> State {
     let (Place { index, span }, members) = (place, founders.iter().map(|node| node.0.into()));
@@ -31,17 +32,30 @@ impl Cluster {
         self.folder().join(format!("{group}-{generation:x}"))
     }
 
-    /// The replicas on the disk, each with its generation. What a crash has left is removed.
-    pub(super) async fn list_replicas(&self) -> Result<Vec<(Place, u64)>> {
+    /// Where the files for a group's replica arrive.
+    pub(crate) fn incoming(&self, group: GroupId) -> PathBuf {
+        self.folder().join(format!("{group}{INCOMING}"))
+    }
+
+    /// The replicas on the disk, of `only` that group or of all, each with its generation. What a
+    /// crash or a failed step has left of them is removed.
+    pub(super) async fn list_replicas(&self, only: Option<Place>) -> Result<Vec<(Place, u64)>> {
         let (host, folder) = (self.host.clone(), self.folder());
+        let prefix = only.map(|place| place.group().to_string());
         let known = self.identity.read().founded.clone();
         let list = move || {
             let (disk, mut found) = (&host.options.disk, Vec::new());
             let mut names = disk.list(&folder).map_err(Error::io(&folder))?;
+            names.retain(|name| {
+                prefix.iter().all(|it| name.trim_start_matches(HIDDEN).starts_with(it))
+            });
             names.sort();
-            for name in names {
-                let (path, hex) = (folder.join(&name), |text| u64::from_str_radix(text, 16).ok());
-                if name.starts_with(HIDDEN) {
+            let has_replica =
+                |group| names.iter().any(|name| name.split('-').next() == Some(group));
+            for name in &names {
+                let (path, hex) = (folder.join(name), |text| u64::from_str_radix(text, 16).ok());
+                let is_orphan = name.strip_suffix(INCOMING).is_some_and(|it| !has_replica(it));
+                if name.starts_with(HIDDEN) || is_orphan {
                     disk.remove_folder(&path).map_err(Error::io(&path))?;
                 }
                 let numbers = name.split_once('-').and_then(|(a, b)| hex(a).zip(hex(b)));
@@ -49,11 +63,12 @@ impl Cluster {
                 let stored = || Applied::read(&host, &path).map(|applied| applied.state.place());
                 match known.get(&GroupId(group)).map_or_else(stored, |place| Ok(*place)) {
                     Ok(place) => found.push((place, generation)),
-                    Err(error) => tracing::error!("left alone: {error}"),
+                    Err(error @ Error::Io { .. }) => return Err(error),
+                    // Only the meta state can tell its keeper which documents it should have.
+                    Err(_) => found.extend(only.map(|place| (place, generation))),
                 }
             }
-            // A killed process may have left their names unsynced.
-            disk.sync(&folder).map_err(Error::io(&folder)).map(|()| found)
+            Ok(found)
         };
         self.host.blocking(list).await
     }
@@ -83,6 +98,10 @@ impl Cluster {
 
     /// Makes the folder of a replica that this node should have, and returns its generation.
     pub(super) async fn make_replica(&self, place: Place) -> Result<Option<u64>> {
+        // An earlier attempt may have failed after its folder had appeared.
+        if let Some((_, generation)) = self.list_replicas(Some(place)).await?.pop() {
+            return Ok(Some(generation));
+        }
         if place.group() == GroupId::META {
             let is_founder = self.identity.read().is_founder;
             return match is_founder && !self.has_founded(place) {
@@ -137,7 +156,7 @@ impl Cluster {
         Box::pin(self.host.blocking(move || {
             let created =
                 Replica::create(&disk, &folder, state.members_at, mapping, state.to_json());
-            is_made(created).map(|()| Some(generation))
+            created.map(|()| Some(generation))
         }))
     }
 
@@ -158,7 +177,7 @@ impl Cluster {
         let keeps = move |id: &[u8]| place.span.contains(Span::hash(id));
         let branch =
             move |it: &Replica| it.branch(&folder, state.members_at, state.to_json(), keeps);
-        is_made(parent.with(branch).await).map(|()| Some(generation))
+        parent.with(branch).await.map(|()| Some(generation))
     }
 
     /// Moves an ordinary index of the data folder to the replicas.
@@ -173,12 +192,8 @@ impl Cluster {
             (self.settings.data.join(&index.name), self.replica_folder(place.group(), 0));
         let adopt = move || {
             let disk = options.disk.clone();
-            if disk.list(&to).is_err() {
-                Replica::adopt(&from, options, |at| {
-                    founding_state(place, &founders, at).to_json()
-                })?;
-                disk.rename(&from, &to).map_err(Error::io(&from))?;
-            }
+            Replica::adopt(&from, options, |at| founding_state(place, &founders, at).to_json())?;
+            disk.rename(&from, &to).map_err(Error::io(&from))?;
             sync_with_parents(&*disk, &to).map(|()| Some(0))
         };
         self.host.blocking(adopt).await
@@ -187,25 +202,18 @@ impl Cluster {
     pub(super) async fn remove_replica(&self, group: GroupId, generation: u64) -> Result<()> {
         let (disk, folder) = (self.host.options.disk.clone(), self.folder());
         let from = self.replica_folder(group, generation);
-        let trash = folder.join(format!("{HIDDEN}removed-{:x}", self.next_number()));
+        let trash = folder.join(format!("{HIDDEN}{group}-{generation:x}.removed"));
         let hidden = trash.clone();
         let hide = move || {
+            // An earlier attempt may have got further.
             match disk.rename(&from, &hidden) {
                 Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => {}
                 renamed => renamed.map_err(Error::io(&from))?,
             }
             disk.sync(&folder).map_err(Error::io(&folder))
         };
+        self.remove_folder(self.incoming(group)).await?;
         self.host.blocking(hide).await?;
-        self.remove_folder(trash).await?;
-        self.remove_folder(self.incoming(group)).await
-    }
-}
-
-/// An earlier attempt may have failed after its folder had appeared.
-fn is_made(result: Result<()>) -> Result<()> {
-    match result {
-        Err(Error::Occupied(_)) => Ok(()),
-        result => result,
+        self.remove_folder(trash).await
     }
 }

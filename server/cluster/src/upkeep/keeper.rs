@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use nostos_engine::{Error as EngineError, IndexStats};
 use openraft::ServerState;
-use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
 use super::trimming::Trimmer;
@@ -150,11 +149,10 @@ impl Keeper {
     async fn open(&mut self, generation: u64) -> Next {
         let (cluster, id) = (self.cluster.clone(), self.id);
         let (host, folder) = (cluster.host.clone(), cluster.replica_folder(id, generation));
-        let applied =
-            if id == GroupId::META { cluster.meta.clone() } else { watch::Sender::default() };
+        let echo = (id == GroupId::META).then(|| cluster.meta.clone());
         let opened = async {
             cluster.note_founded(self.place).await?;
-            cluster.host.blocking(move || Machine::open(&host, &folder, applied)).await
+            cluster.host.blocking(move || Machine::open(&host, &folder, echo)).await
         };
         let group = match opened.await {
             Ok(machine) => Group::start(&cluster, id, self.replica(generation), machine).await,
@@ -187,10 +185,6 @@ impl Keeper {
         self.cluster.groups.write().remove(&self.id);
         // The log has what cannot be flushed.
         let _ = group.stop().await;
-        if self.id == GroupId::META {
-            let index = group.machine.applied().position.index;
-            self.cluster.lease.send_modify(|lease| lease.index = lease.index.max(index));
-        }
     }
 
     pub async fn discard(&mut self) -> Answer<()> {
@@ -227,6 +221,8 @@ impl Keeper {
             let is_heard = it.last_leader_contact.is_some_and(|at| age(at) < NEGLECT);
             (it.state, it.current_term, it.current_leader, is_heard)
         });
+        let is_led = (is_heard || role == ServerState::Leader) && self.mend_at.is_none();
+        group.arrivals.sweep(&self.cluster, self.id, is_led).await?;
         let next = if is_young { Next::After(SOON) } else { Next::Tick };
         match role {
             ServerState::Leader => return self.lead(group, meta).await,

@@ -168,9 +168,13 @@ impl Keeper {
         let ask = |&node: &NodeId| self.cluster.call(node, self.id, Inquire([first, second]));
         let answers: Vec<_> = join_all(nodes.iter().map(ask)).await.into_iter().flatten().collect();
         let is_awaited = |id| founders.votes(id) && answers.contains(&Founding::Pending(id));
-        if group.live_replicas().into_iter().any(is_awaited)
-            || !founders.has_majority(|id| answers.contains(&Founding::Done(id)))
-        {
+        let (is_done, meta) = (|id| answers.contains(&Founding::Done(id)), self.cluster.meta());
+        // A recovery gives up the founders that are lost.
+        let mut left =
+            founders.all().filter(|id| founders.votes(*id) && !meta.removed.contains(&id.node));
+        let are_enough =
+            founders.has_majority(is_done) || (is_done(group.replica) && left.all(is_done));
+        if !are_enough || group.live_replicas().into_iter().any(is_awaited) {
             return Ok(Next::After(SPLIT_POLL));
         }
         self.cluster.amend(Amendment::Split(self.id)).await?;

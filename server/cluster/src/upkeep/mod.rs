@@ -86,7 +86,7 @@ impl Cluster {
 
     /// Starts the keepers of the replicas on the disk, and of the meta group.
     pub(crate) async fn keep_folders(self: &Arc<Self>) -> nostos_engine::Result<()> {
-        let found = self.list_replicas().await?;
+        let found = self.list_replicas(None).await?;
         *self.keepers.tasks.lock() = Some(BTreeMap::new());
         found.into_iter().for_each(|(place, generation)| self.keep(place, Some(generation)));
         self.keep(Place::default(), None);
