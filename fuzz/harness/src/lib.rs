@@ -1,6 +1,8 @@
 //! What the fuzz targets do with their input. Each module has a `run` that panics on a fault, and a
 //! test that gives it a quick, seeded sample.
 
+#[cfg(any(test, feature = "paused-clock"))]
+pub mod cluster;
 mod fixture;
 pub mod log;
 pub mod manifest;
