@@ -1,6 +1,6 @@
 //! What it costs to search an index in columns, apart from the network.
 //!
-//! `cargo bench -p nostos-api -- CORPUS QUERIES [DOCS]`, with the files of the race.
+//! `cargo bench -p nostos-api --bench columns -- PASSAGES QUERIES [DOCS]`, with the race's files.
 
 use std::error::Error;
 use std::fs::File;
@@ -77,7 +77,7 @@ fn measure(columns: &[Snapshot], body: &str) -> Result<Cost> {
 fn main() -> Result<()> {
     let arguments: Vec<_> = std::env::args().skip(1).filter(|own| own != "--bench").collect();
     let [corpus, queries, docs @ ..] = &arguments[..] else {
-        return Err("it needs CORPUS QUERIES [DOCS]".into());
+        return Err("it needs PASSAGES QUERIES [DOCS]".into());
     };
     let read = |path, most| -> Result<Vec<String>> {
         Ok(BufReader::new(File::open(path)?).lines().take(most).collect::<std::io::Result<_>>()?)
