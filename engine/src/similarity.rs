@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::InstructionSet;
+
 /// How far the squared length of a vector may be from 1 under [`Similarity::DotProduct`].
 const UNIT_TOLERANCE: f64 = 1e-3;
 
@@ -35,6 +37,19 @@ impl Similarity {
         }) as f32
     }
 
+    /// A measure below all that have this score or a higher one.
+    #[inline]
+    pub(crate) fn measure_below(self, score: f32) -> f64 {
+        let below = f64::from(score.next_down());
+        match self {
+            _ if below <= 0.0 => f64::NEG_INFINITY,
+            Self::Cosine | Self::DotProduct => 2.0 * below - 1.0,
+            Self::MaxInnerProduct if below < 1.0 => 1.0 - below.recip(),
+            Self::MaxInnerProduct => below - 1.0,
+            Self::L2Norm => (1.0 - below.recip()) / 2.0,
+        }
+    }
+
     /// The score at a `knn`'s limit, which is a cosine, a product or a distance.
     pub(crate) fn score_at_limit(self, limit: f32) -> f32 {
         let limit = f64::from(limit);
@@ -63,11 +78,5 @@ impl Similarity {
 
 /// Summed in the order that scores are.
 pub(crate) fn squared_length(vector: &[f32]) -> f64 {
-    let (mut lanes, (groups, rest)) = ([0.0; 16], vector.as_chunks::<16>());
-    let mut add = |group: &[f32]| {
-        lanes.iter_mut().zip(group).for_each(|(sum, &x)| *sum += f64::from(x) * f64::from(x));
-    };
-    groups.iter().for_each(|group| add(group));
-    add(rest);
-    crate::kernels::dense::total(lanes)
+    InstructionSet::selected().kernels().squared_length(vector)
 }

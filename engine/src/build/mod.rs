@@ -107,13 +107,19 @@ impl IndexBuilder {
         PageWriter::temporary(&*self.options.disk, &path).map(|file| (path, file))
     }
 
-    fn merge(&self, parts: Vec<PathBuf>, mut progress: impl FnMut(f64) -> bool) -> Result<PathBuf> {
+    fn merge(
+        &self,
+        parts: Vec<PathBuf>,
+        is_last: bool,
+        mut progress: impl FnMut(f64) -> bool,
+    ) -> Result<PathBuf> {
         let (disk, none) = (&*self.options.disk, Deletions::default());
         let segments =
             parts.iter().map(|path| Segment::open(disk, path)).collect::<Result<Vec<_>>>()?;
         let inputs: Vec<_> = segments.iter().map(|segment| (segment, &none)).collect();
         let path = self.next_path();
-        let file = PageWriter::create(disk, &path)?;
+        let create = if is_last { PageWriter::create } else { PageWriter::temporary };
+        let file = create(disk, &path)?;
         let mut checkpoint = |done| if progress(done) { Ok(()) } else { Err(Error::Cancelled) };
         let static_rank = self.mapping.lock().static_rank().cloned();
         merge(&inputs, static_rank.as_ref(), file, self.options.threads, &mut checkpoint)?;
@@ -155,13 +161,16 @@ impl IndexBuilder {
         let mut parts = std::mem::take(&mut *self.parts.lock());
         while parts.len() > MERGE_WIDTH {
             let width = MERGE_WIDTH.min(parts.len() + 1 - MERGE_WIDTH);
-            let merged = self.merge(parts.drain(..width).collect(), |_| progress(0.0))?;
+            let merged = self.merge(parts.drain(..width).collect(), false, |_| progress(0.0))?;
             parts.push(merged);
         }
-        // A lone segment is the index, unless it still holds the sources of replaced documents.
+        // A lone segment is the index, unless it still holds the sources of replaced documents,
+        // or has vectors that should have codes.
+        let is_final =
+            |segment: Segment| u64::from(segment.len()) == added && !segment.awaits_codes();
         let path = match &parts[..] {
-            [only] if u64::from(Segment::open(disk, only)?.len()) == added => only.clone(),
-            _ => self.merge(parts, progress)?,
+            [only] if is_final(Segment::open(disk, only)?) => only.clone(),
+            _ => self.merge(parts, true, progress)?,
         };
         let named = self.staging.path.join(segment_name(SEGMENT_NUMBER));
         disk.sync(&path).and_then(|()| disk.rename(&path, &named)).map_err(Error::io(&path))?;

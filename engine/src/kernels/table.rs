@@ -17,7 +17,7 @@ pub enum InstructionSet {
     Portable,
     /// x86-64 with AVX2 and BMI2.
     Avx2,
-    /// x86-64 with AVX-512 up to VBMI2: Intel since Ice Lake, and AMD since Zen 4.
+    /// x86-64 with AVX-512 up to VBMI2 and VNNI: Intel since Ice Lake, and AMD since Zen 4.
     Avx512,
 }
 
@@ -90,7 +90,7 @@ macro_rules! kernels {
                     table!(Avx2, ["avx2", "bmi1", "bmi2", "lzcnt", "popcnt"],
                         $($module::$name($($argument: $type),*) -> $result;)*),
                     table!(Avx512, ["avx2", "bmi1", "bmi2", "lzcnt", "popcnt", "avx512bw", "avx512dq",
-                        "avx512vl", "avx512vbmi", "avx512vbmi2", "avx512vpopcntdq"],
+                        "avx512vl", "avx512vbmi", "avx512vbmi2", "avx512vpopcntdq", "avx512vnni"],
                         $($module::$name($($argument: $type),*) -> $result;)*),
                 );
                 [portable, avx2, avx512]
@@ -131,4 +131,17 @@ kernels! {
     select::cut(scores: &mut Vec<u32>, docs: &mut Vec<u32>, wanted: usize, floor: u32) -> u32;
     select::nth_largest_byte(bytes: &[[u8; 64]], nth: usize, low: u8, high: u8) -> u8;
     measure::measure(target: &Target, stored: &[u8]) -> f64;
+    measure::squared_length(vector: &[f32]) -> f64;
+    floats::rotate(values: &mut [f32]) -> ();
+    floats::quantize(values: &[f32], step: Option<f32>, out: &mut [u8]) -> Quantized;
+    floats::signs(values: &[f32], centroid: &[f32], words: &mut [u32]) -> SignSums;
+    floats::project(rows: &[f32], dims: usize, matrix: &[u8], out: &mut [f32]) -> ();
+    products::nearness(codes: &[u8], vectors: &[Quantized], points: &[u8], out: &mut [f32]) -> ();
+    products::largest(values: &[f32]) -> usize;
+    products::exceeding(values: &[f32], bias: f32, floors: &[f32], out: &mut Vec<usize>) -> ();
+    products::order_keys(values: &[f32], top: f32, out: &mut [u32]) -> ();
+    products::next_keys(keys: &[u32], least: u32, out: &mut Vec<u32>) -> ();
+    sift::sift_sketches(query: &SketchQuery, blocks: &[u8], next: &[u8], floor: f32, out: &mut Vec<Candidate>) -> ();
+    sift::sift_records(query: &RecordQuery, records: &[u8], first: u32, floor: f32, out: &mut Vec<Candidate>) -> ();
+    sift::sift_heads(query: &HeadQuery, tile: &[u8], is_cold: bool, floor: f32, out: &mut Vec<Candidate>) -> ();
 }

@@ -20,7 +20,10 @@ use std::path::Path;
 
 pub(crate) use deletions::{DeletedDocs, Deletions};
 pub use dense::Notation;
-pub(crate) use dense::{DenseColumn, Rows, floats, with_gaps, write_vector};
+pub(crate) use dense::{
+    Budget, Codes, DenseColumn, FREE_ROWS, Probe, Route, Rows, Stop, effort, floats, with_gaps,
+    write_vector,
+};
 pub(crate) use dictionary::{Cursor, Dictionary, Renewal, union};
 pub(crate) use layout::{CELL_DOCS, CHUNK_CELLS, CHUNK_DOCS, Chunk, MAX_CHUNKS, OrderKey};
 pub(crate) use lengths::{ChunkLengths, Length, scored_byte};

@@ -47,6 +47,8 @@ pub struct Sizes {
     pub values: u64,
     /// The dense vectors.
     pub vectors: u64,
+    /// Their codes.
+    pub vector_codes: u64,
     /// The ids.
     pub ids: u64,
     /// The documents' ranks, versions and places among the sources.
@@ -218,6 +220,8 @@ impl Sizes {
         self.ids += ids;
         self.values += segment.directory.columns.iter().map(|column| column.bytes()).sum::<u64>();
         self.vectors += segment.directory.dense.iter().map(|column| column.bytes()).sum::<u64>();
+        let codes = segment.directory.dense.iter().flat_map(|column| &column.codes);
+        self.vector_codes += codes.map(|codes| codes.bytes()).sum::<u64>();
         self.columns += columns;
         self.sources += sources;
         segment.directory.fields.iter().try_for_each(|field| self.add_field(segment, field))?;
@@ -231,6 +235,7 @@ impl Sizes {
             terms
                 + self.values
                 + self.vectors
+                + self.vector_codes
                 + self.lengths
                 + self.ids
                 + self.columns

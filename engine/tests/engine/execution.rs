@@ -16,7 +16,7 @@ use serde_json::json;
 
 use crate::built::{Built, documents};
 
-fn on<T: Send + 'static>(
+pub fn on<T: Send + 'static>(
     executor: &Executor,
     timeout: Option<Duration>,
     job: impl FnOnce() -> T + Send + 'static,
@@ -27,7 +27,7 @@ fn on<T: Send + 'static>(
 }
 
 /// The modes that this system allows.
-fn disks(memory_bytes: u64) -> impl Iterator<Item = BudgetedDisk> {
+pub fn disks(memory_bytes: u64) -> impl Iterator<Item = BudgetedDisk> {
     let modes = [IoMode::Mmap, IoMode::Auto, IoMode::Uring, IoMode::Pread];
     modes.into_iter().filter_map(move |mode| BudgetedDisk::new(mode, memory_bytes).ok())
 }

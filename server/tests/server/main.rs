@@ -17,4 +17,5 @@ mod snapshots;
 mod status;
 mod templates;
 mod values;
+mod vectors;
 mod words;

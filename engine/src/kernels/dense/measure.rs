@@ -5,7 +5,6 @@
 
 use crate::Similarity;
 use crate::kernels::vector::Vector;
-use crate::similarity::squared_length;
 
 /// A query's vector, ready to be compared.
 pub(crate) struct Target {
@@ -17,7 +16,7 @@ pub(crate) struct Target {
 impl Target {
     pub fn new(similarity: Similarity, vector: &[f32]) -> Self {
         let values = vector.iter().map(|&value| value.into()).collect();
-        Self { similarity, values, square: squared_length(vector) }
+        Self { similarity, values, square: crate::similarity::squared_length(vector) }
     }
 }
 
@@ -29,7 +28,7 @@ pub(crate) fn total(mut lanes: [f64; 16]) -> f64 {
     lanes[0]
 }
 
-/// Kept apart from [`total`], whose order would otherwise narrow the vectors of this loop.
+/// The loop is hidden from [`total`], whose order would otherwise narrow its vectors.
 #[inline(always)]
 fn sum(target: &[f64], stored: &[u8], term: impl Fn(f64, f64) -> f64) -> f64 {
     let ((groups, rest), mut lanes) = (target.as_chunks::<16>(), [0.0; 16]);
@@ -43,6 +42,21 @@ fn sum(target: &[f64], stored: &[u8], term: impl Fn(f64, f64) -> f64) -> f64 {
     for ((sum, &value), &stored) in lanes.iter_mut().zip(rest).zip(stored_rest) {
         *sum += term(value, f32::from_le_bytes(stored).into());
     }
+    total(lanes)
+}
+
+/// Summed in the same order.
+#[inline(always)]
+#[expect(clippy::extra_unused_type_parameters, reason = "the compiler vectorises it for each set")]
+pub(in crate::kernels) fn squared_length<V: Vector>(vector: &[f32]) -> f64 {
+    let (mut lanes, (groups, rest)) = ([0.0; 16], vector.as_chunks::<16>());
+    for group in groups {
+        for lane in 0..16 {
+            lanes[lane] += f64::from(group[lane]) * f64::from(group[lane]);
+        }
+    }
+    let mut lanes = std::hint::black_box(lanes);
+    lanes.iter_mut().zip(rest).for_each(|(sum, &x)| *sum += f64::from(x) * f64::from(x));
     total(lanes)
 }
 

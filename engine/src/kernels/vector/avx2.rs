@@ -187,6 +187,27 @@ impl Vector for Avx2 {
     }
 
     #[inline(always)]
+    fn swap_lanes(self, bit: u32) -> Self {
+        if bit == 8 {
+            return Self([self.0[1], self.0[0]]);
+        }
+        halves!(a = self, order = (Self::iota() ^ Self::splat(bit)) => _mm256_permutevar8x32_epi32(a, order))
+    }
+
+    #[inline(always)]
+    fn add_products(self, unsigned: Self, signed: Self) -> Self {
+        // Two products of whole bytes would saturate their 16-bit sum.
+        let high = unsigned & Self::splat(0x8080_8080);
+        self.add_small_products(high, signed).add_small_products(unsigned ^ high, signed)
+    }
+
+    #[inline(always)]
+    fn add_small_products(self, unsigned: Self, signed: Self) -> Self {
+        self + halves!(a = unsigned, b = signed =>
+            _mm256_madd_epi16(_mm256_maddubs_epi16(a, b), _mm256_set1_epi16(1)))
+    }
+
+    #[inline(always)]
     fn look_up(self, table: Padded) -> Self {
         // A batch ascends, so its lanes are often within sixteen bytes, where a shuffle beats a gather.
         let first = unsafe { _mm256_cvtsi256_si32(self.0[0]) } as u32;

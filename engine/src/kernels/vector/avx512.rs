@@ -160,6 +160,16 @@ impl Vector for Avx512 {
     }
 
     #[inline(always)]
+    fn swap_lanes(self, bit: u32) -> Self {
+        Self(unsafe { _mm512_permutexvar_epi32((Self::iota() ^ Self::splat(bit)).0, self.0) })
+    }
+
+    #[inline(always)]
+    fn add_products(self, unsigned: Self, signed: Self) -> Self {
+        Self(unsafe { _mm512_dpbusd_epi32(self.0, unsigned.0, signed.0) })
+    }
+
+    #[inline(always)]
     fn look_up(self, table: Padded) -> Self {
         let [a, b, c, d] = Self::table(table);
         let [low, high] = unsafe {

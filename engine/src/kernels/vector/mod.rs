@@ -78,6 +78,32 @@ pub(super) trait Vector:
         values
     }
 
+    /// Each lane changes places with the one whose number differs in `bit`, which is 1, 2, 4 or 8.
+    #[inline(always)]
+    fn swap_lanes(self, bit: u32) -> Self {
+        let lanes = self.to_array();
+        Self::load(&from_fn(|lane| lanes[(lane ^ bit as usize) % 16]))
+    }
+
+    /// Adds to each lane the products of its four `unsigned` and its four `signed` bytes.
+    #[inline(always)]
+    fn add_products(self, unsigned: Self, signed: Self) -> Self {
+        // Pairs of 16-bit products are what every processor has a vector instruction for.
+        let [unsigned, signed] = [unsigned, signed].map(Self::to_array);
+        let half = |shift: u32, lane: usize| {
+            let [a, b] = [unsigned[lane] >> shift & 0x00ff_00ff, signed[lane] << (8 - shift)];
+            let product = |a: u32, b: u32| i32::from(a as i16) * i32::from(b as i16 >> 8);
+            product(a, b) + product(a >> 16, b >> 16)
+        };
+        self + Self::load(&from_fn(|lane| (half(0, lane) + half(8, lane)) as u32))
+    }
+
+    /// The same, where no `unsigned` byte is above 128, and no `signed` one is -128.
+    #[inline(always)]
+    fn add_small_products(self, unsigned: Self, signed: Self) -> Self {
+        self.add_products(unsigned, signed)
+    }
+
     /// The places of batch entries.
     #[inline(always)]
     fn places(self) -> Self {

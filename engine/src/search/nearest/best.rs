@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use super::Question;
 use crate::search::best::order_ties;
-use crate::{DocRef, Hit, Result, Snapshot};
+use crate::{DocRef, Hit, Result};
 
 /// How many hits beyond twice `k` are kept before ties are settled.
 const SPARE: usize = 256;
@@ -15,7 +16,7 @@ pub(super) struct Best {
     pub floor: f32,
     /// The bits of the `k` highest scores.
     scores: BinaryHeap<Reverse<u32>>,
-    /// Each with its part and its address there. Some are since below the floor.
+    /// Each with its part and its row there. Some are since below the floor.
     unranked: Vec<(f32, usize, u32)>,
     hits: Vec<Hit>,
 }
@@ -25,35 +26,53 @@ impl Best {
         Self { k, floor, scores: BinaryHeap::new(), unranked: Vec::new(), hits: Vec::new() }
     }
 
+    /// One with the same `k` and floor, and no hit.
+    pub fn blank(&self) -> Self {
+        Self::new(self.k, self.floor)
+    }
+
+    /// The `k`th score, once there are so many.
+    #[inline]
+    pub fn last(&self) -> Option<f32> {
+        let last = self.scores.peek().filter(|_| self.scores.len() == self.k);
+        last.map(|&Reverse(bits)| f32::from_bits(bits))
+    }
+
+    fn count(&mut self, bits: u32) {
+        if self.scores.len() < self.k {
+            self.scores.push(Reverse(bits));
+        } else if let Some(mut last) = self.scores.peek_mut().filter(|last| last.0 < bits) {
+            *last = Reverse(bits);
+        }
+        self.floor = self.floor.max(self.last().unwrap_or(0.0));
+    }
+
+    /// Adds what another found among other documents.
+    pub fn absorb(&mut self, other: Self) {
+        other.scores.into_iter().for_each(|Reverse(bits)| self.count(bits));
+        self.unranked.extend(other.unranked);
+        self.hits.extend(other.hits);
+    }
+
     /// Takes a document whose score is at least the floor.
-    pub fn add(
-        &mut self,
-        snapshot: &Snapshot,
-        score: f32,
-        part: usize,
-        address: u32,
-    ) -> Result<()> {
-        self.scores.push(Reverse(score.to_bits()));
-        if self.scores.len() > self.k {
-            self.scores.pop();
-        }
-        if let Some(&Reverse(last)) = self.scores.peek().filter(|_| self.scores.len() == self.k) {
-            self.floor = self.floor.max(f32::from_bits(last));
-        }
-        self.unranked.push((score, part, address));
-        if self.unranked.len() > 2 * self.k + SPARE { self.settle(snapshot) } else { Ok(()) }
+    pub fn add(&mut self, question: &Question, score: f32, part: usize, row: u32) -> Result<()> {
+        self.count(score.to_bits());
+        self.unranked.push((score, part, row));
+        if self.unranked.len() > 2 * self.k + SPARE { self.settle(question) } else { Ok(()) }
     }
 
     /// Leaves the best `k` in `hits`, in their order.
-    fn settle(&mut self, snapshot: &Snapshot) -> Result<()> {
+    fn settle(&mut self, question: &Question) -> Result<()> {
         self.unranked.retain(|&(score, ..)| score >= self.floor);
-        let located = |&(score, part, address): &(f32, usize, u32)| {
+        let snapshot = question.snapshot;
+        for (_, part, row) in &mut self.unranked {
+            let segment = &snapshot.parts[*part].segment;
+            let column = segment.dense(&question.knn.field).expect("a row came from its column");
+            *row = segment.directory.layout.ordinal(column.address(segment, *row)?);
+            segment.prefetch_rank(*row);
+        }
+        for &(score, part, ordinal) in &self.unranked {
             let part = &snapshot.parts[part];
-            (score, part, part.segment.directory.layout.ordinal(address))
-        };
-        let unranked = self.unranked.iter().map(located);
-        unranked.clone().for_each(|(_, part, ordinal)| part.segment.prefetch_rank(ordinal));
-        for (score, part, ordinal) in unranked {
             self.hits
                 .push(Hit { doc: DocRef(part.first_doc + part.segment.rank(ordinal)?), score });
         }
@@ -64,7 +83,7 @@ impl Best {
         Ok(())
     }
 
-    pub fn finish(mut self, snapshot: &Snapshot) -> Result<Vec<Hit>> {
-        self.settle(snapshot).map(|()| self.hits)
+    pub fn finish(mut self, question: &Question) -> Result<Vec<Hit>> {
+        self.settle(question).map(|()| self.hits)
     }
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{DenseColumn, Rows};
 use crate::Result;
+use crate::cache::Mark;
 use crate::segment::merge::GONE;
 use crate::segment::{Segment, SegmentWriter};
 
@@ -31,7 +32,9 @@ pub(in crate::segment) fn merge_dense<'a>(
         }
         kept.sort_unstable();
         let addresses: Vec<u32> = kept.iter().map(|&(address, ..)| address).collect();
+        let mark = Mark::default();
         let read = &|index: usize| {
+            mark.shed();
             let (_, input, row) = kept[index];
             let (column, segment, _) = inputs[input as usize];
             column.vector(&segment.file, row)

@@ -41,6 +41,11 @@ impl PageWriter {
         Self { path, file: None, buffer, write_bytes: WRITE_BYTES, written: 0, checksums }
     }
 
+    /// Whether what only serves searches may be left out.
+    pub fn is_temporary(&self) -> bool {
+        self.write_bytes == TEMPORARY_WRITE_BYTES
+    }
+
     /// The bytes held in memory.
     pub fn memory(&self) -> usize {
         self.buffer.capacity() + self.checksums.capacity()

@@ -2,14 +2,18 @@
 
 use std::ops::Bound::{Excluded, Unbounded};
 
+use std::sync::Arc;
+
 use fastrand::Rng;
 use nostos_engine::{
-    Bool, Filter, InstructionSet, Knn, Query, SearchOptions, Similarity, Snapshot,
+    Bool, Executor, Filter, InstructionSet, Knn, Query, SearchOptions, Similarity, Snapshot,
 };
 use nostos_oracle::Oracle;
 use nostos_oracle::dense::Cloud;
 
 use super::{SIMILARITIES, Written, fitted, mapping, named, source};
+use crate::built::Built;
+use crate::execution::{disks, on};
 
 /// About this many documents in a thousand.
 pub fn below(limit: i64) -> Query {
@@ -108,4 +112,76 @@ fn neighbours_combine_with_other_clauses() {
         written.oracle.check(&snapshot, &clauses.into(), &[0, 3, 50]);
     }
     written.oracle.check(&snapshot, &Query::exists(snapshot.mapping(), "v"), &[10]);
+}
+
+#[test]
+fn on_segments_with_codes() {
+    for (similarity, dims) in SIMILARITIES.into_iter().zip([200, 64, 130, 9]) {
+        let cloud = Cloud::new(&mut Rng::with_seed(3), dims, 30);
+        follow(similarity, &[3000, 2700, 50], |rng| cloud.vector(rng));
+    }
+}
+
+/// Sizes that differ from vector to vector, dwarf the distances, underflow or would overflow.
+#[test]
+fn whatever_the_sizes_of_the_vectors() {
+    type Distortion = fn(&mut Rng) -> (f32, f32);
+    let cases: [(Similarity, Distortion); 7] = [
+        (Similarity::L2Norm, |rng| (10_f32.powi(rng.i32(-3..4)), 0.0)),
+        (Similarity::L2Norm, |rng| (0.01, [-900.0, 1000.0][rng.usize(..2)])),
+        (Similarity::L2Norm, |_| (1e-4, 0.0)),
+        (Similarity::MaxInnerProduct, |rng| (10_f32.powi(rng.i32(-30..6)), 0.0)),
+        (Similarity::MaxInnerProduct, |rng| (if rng.u16(..900) == 0 { 1e17 } else { 1.0 }, -3.0)),
+        (Similarity::Cosine, |rng| (10_f32.powi(rng.i32(-38..17)), 0.0)),
+        (Similarity::Cosine, |_| (1.0, 300.0)),
+    ];
+    let cloud = Cloud::new(&mut Rng::with_seed(4), 70, 10);
+    for (similarity, distortion) in cases {
+        follow(similarity, &[2700], |rng| {
+            let (scale, shift) = distortion(rng);
+            cloud.vector(rng).into_iter().map(|value| value * scale + shift).collect()
+        });
+    }
+}
+
+#[test]
+fn among_few_distinct_vectors_and_among_featureless_ones() {
+    follow(Similarity::Cosine, &[2700], |rng| vec![1.0, rng.u8(..3).into()].repeat(40));
+    follow(Similarity::L2Norm, &[2700], |_| vec![0.0; 64]);
+    follow(Similarity::Cosine, &[2700], |rng| (0..128).map(|_| rng.f32() - 0.5).collect());
+}
+
+#[test]
+fn degrees_and_ways_of_reading_agree_within_the_memory() {
+    const MEMORY_BYTES: u64 = 1 << 20;
+    let (rng, executor) = (&mut Rng::with_seed(5), Executor::new(3).unwrap());
+    let cloud = Cloud::new(rng, 128, 40);
+    let document = |id: usize| {
+        let vector = cloud.vector(rng);
+        (id.to_string(), source(rng, &vector))
+    };
+    let built = Built::new(
+        mapping(Similarity::Cosine),
+        &Vec::from_iter((0..14_000).map(document)),
+        4 << 20,
+    );
+    let knn = |number: usize| {
+        let vector = cloud.vector(rng);
+        let mut knn = random_knn(rng, vector);
+        knn.recall = number.is_multiple_of(3).then_some(0.9);
+        knn
+    };
+    let batch: Arc<[Knn]> = (0..24).map(knn).collect();
+    check(&built.oracle, &built.snapshot, &batch[1..3]);
+    let expected =
+        built.snapshot.nearest_batch(&Vec::from_iter(&*batch), &SearchOptions::top(0)).unwrap();
+    for (disk, threads) in disks(MEMORY_BYTES).zip([3, 1, 2, 3]) {
+        let (snapshot, batch) = (Snapshot::open_on(&disk, &built.folder).unwrap(), batch.clone());
+        let (found, _snapshot) = on(&executor, None, move || {
+            let mut options = SearchOptions::top(0);
+            options.threads = Some(threads);
+            (snapshot.nearest_batch(&Vec::from_iter(&*batch), &options).unwrap(), snapshot)
+        });
+        assert!(found == expected && disk.used_bytes() <= MEMORY_BYTES);
+    }
 }

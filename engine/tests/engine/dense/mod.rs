@@ -1,6 +1,7 @@
 //! Dense vectors: what is stored, and which are nearest.
 
 mod exact;
+mod recall;
 mod storing;
 
 use fastrand::Rng;

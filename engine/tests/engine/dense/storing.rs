@@ -1,11 +1,17 @@
 //! Which vectors a field takes, and what comes back.
 
+use std::fs;
+
+use fastrand::Rng;
 use nostos_engine::{
-    DenseVector, Document, Error, Knn, Mapping, Operation, SearchOptions, Similarity,
+    DenseVector, Document, Error, Knn, Mapping, Operation, SearchOptions, Similarity, Snapshot,
 };
+use nostos_oracle::dense::Cloud;
 use serde_json::{Value, json};
 
-use super::{Written, mapping, named};
+use super::exact::below;
+use super::{Written, mapping, named, source};
+use crate::built::Built;
 
 fn with_field(definition: Value) -> nostos_engine::Result<Mapping> {
     Mapping::parse(&json!({"mappings": {"properties": {"v": definition}}}))
@@ -112,4 +118,63 @@ fn the_options_of_a_field_are_checked_and_kept() {
     let long = unit.admit(&Document::parse(r#"{"v": [3, 4]}"#).unwrap()).unwrap_err();
     assert!(long.to_string().contains("a length of 1, not 5"), "{long}");
     assert!(mapping.column_kind("v").is_err());
+}
+
+/// Changes one byte of a segment's data, and makes its page's checksum fit or not.
+fn with_byte_changed(file: &[u8], at: usize, change: u8, is_forged: bool) -> Vec<u8> {
+    let (mut file, trailer) = (file.to_vec(), file.len() - 44);
+    let data = u64::from_le_bytes(file[trailer + 16..][..8].try_into().unwrap()) as usize;
+    file[at] ^= change;
+    if is_forged {
+        let checksum = crc32fast::hash(&file[at / 4096 * 4096..data.min(at / 4096 * 4096 + 4096)]);
+        file[data + at / 4096 * 4..][..4].copy_from_slice(&checksum.to_le_bytes());
+    }
+    file
+}
+
+#[test]
+fn damaged_codes_are_reported_and_forged_ones_cause_no_panic() {
+    let rng = &mut Rng::with_seed(1);
+    let cloud = Cloud::new(rng, 64, 10);
+    let document = |id: usize| {
+        let vector = cloud.vector(rng);
+        (id.to_string(), source(rng, &vector))
+    };
+    let built = Built::new(
+        mapping(Similarity::L2Norm),
+        &Vec::from_iter((0..2100).map(document)),
+        usize::MAX,
+    );
+    let knn = |recall, filter| {
+        let mut knn = Knn::new("v", cloud.vector(&mut Rng::with_seed(2)), 20);
+        (knn.recall, knn.filter) = (recall, filter);
+        knn
+    };
+    let batch = [
+        knn(None, None),
+        knn(Some(0.9), None),
+        knn(Some(0.9), Some(below(900))),
+        knn(None, Some(below(20))),
+    ];
+    let answers =
+        |snapshot: &Snapshot| snapshot.nearest_batch(&batch.each_ref(), &SearchOptions::top(0));
+    let (expected, sizes) =
+        (answers(&built.snapshot).unwrap(), built.snapshot.describe().unwrap().bytes);
+    let (copy, clean) =
+        (tempfile::tempdir().unwrap(), fs::read(built.folder.join("000001.seg")).unwrap());
+    for name in ["manifest", "000001.log"] {
+        fs::copy(built.folder.join(name), copy.path().join(name)).unwrap();
+    }
+    // The codes and the directory end the data, and their small sections are last.
+    let end = clean.len() - 44 - clean.len() / 1024 - 256;
+    for round in 0..600 {
+        let (back, is_forged) =
+            ([sizes.vector_codes as usize, 24_000, 300][round % 3], round % 4 > 0);
+        let bytes = with_byte_changed(&clean, end - rng.usize(..back), rng.u8(1..), is_forged);
+        fs::write(copy.path().join("000001.seg"), bytes).unwrap();
+        match Snapshot::open(copy.path()).and_then(|snapshot| answers(&snapshot)) {
+            Ok(found) => assert!(is_forged || found == expected),
+            Err(error) => assert!(matches!(error, Error::Damaged { .. }), "{error}"),
+        }
+    }
 }

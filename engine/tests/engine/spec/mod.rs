@@ -9,6 +9,7 @@ use std::fs;
 use std::path::Path;
 
 use nostos_engine::{Document, FieldKind, Mapping, Tokens};
+use nostos_oracle::dense::Cloud;
 use nostos_oracle::random;
 use serde_json::json;
 
@@ -45,6 +46,7 @@ fn expected(mapping: &Mapping, sequence: usize, source: &str) -> reader::Documen
     }
     let parsed = Document::parse(source).unwrap();
     let mut numbers = mapping.numbers(&parsed);
+    numbers.extend(mapping.vectors(&parsed).into_iter().map(|(name, _)| (name, 0_i64.into())));
     numbers.sort();
     for (name, number) in numbers {
         document.values.entry(name.to_owned()).or_default().push(number.to_string());
@@ -95,6 +97,23 @@ fn a_reader_written_from_the_spec_decodes_whole_indexes() {
         number steps, number table, positions of no bits, samples, shared length, skipped chunk, \
         sparse lengths, sparse values, wide samples";
     assert_eq!(Vec::from_iter(features).join(", "), all);
+}
+
+#[test]
+fn it_decodes_dense_vectors_and_their_codes() {
+    let properties = json!({"v": {"type": "dense_vector"}, "w": {"type": "dense_vector"}});
+    let mapping = Mapping::parse(&json!({"mappings": {"properties": properties}})).unwrap();
+    let rng = &mut fastrand::Rng::with_seed(1);
+    let cloud = Cloud::new(rng, 130, 10);
+    let document = |id: usize| {
+        let vector: Vec<_> = cloud.vector(rng).iter().map(|x| (x * 32.0).round() / 32.0).collect();
+        let source =
+            if id.is_multiple_of(30) { json!({"w": [1.5, -2.0]}) } else { json!({"v": vector}) };
+        (id.to_string(), source.to_string())
+    };
+    let sources: Vec<_> = (0..2200).map(document).collect();
+    let built = Built::new(mapping, &sources, usize::MAX);
+    assert!(check(&built.folder, built.snapshot.mapping(), &sources).contains("heads"));
 }
 
 /// Each line of the example is an offset, bytes in hexadecimal, and after a `|` their meaning.

@@ -3,6 +3,7 @@
 mod aggregations;
 mod highlight;
 mod hits;
+mod neighbours;
 mod order;
 mod profile;
 mod retriever;
@@ -189,10 +190,15 @@ impl Search {
     }
 
     /// Searches the index named `index` on this thread, and writes the reply.
-    pub fn run(&self, index: &str, snapshot: &Snapshot) -> Result<Reply> {
+    pub fn run(mut self, index: &str, snapshot: &Snapshot) -> Result<Reply> {
         let began = self.is_profiled.then(Instant::now);
-        let (reply, cost) =
-            Cost::of(self.is_profiled, || self.reply(index, snapshot, &self.find(snapshot)?));
+        let (reply, cost) = Cost::of(self.is_profiled, || {
+            if self.has_knn() {
+                let options = self.options;
+                snapshot.resolve_knn(self.queries_mut(), &options)?;
+            }
+            self.reply(index, snapshot, &self.find(snapshot)?)
+        });
         let mut reply = reply?;
         if let Some((cost, began)) = cost.zip(began) {
             cost.write(began, None, &mut reply);

@@ -1,6 +1,7 @@
 //! A reader of segments, written from `format-spec/segment.md`. It uses nothing of the engine, nor
 //! any library, decodes every byte, and panics on one that breaks a rule.
 
+mod dense;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -41,6 +42,7 @@ pub fn read(file: &[u8]) -> Segment {
     let mut reader = Reader { heap, used: vec![false; heap.len()], ..Reader::default() };
     let mut directory = reader.extent(start, len);
     let documents = reader.directory(&mut directory);
+    reader.padding.iter().for_each(|padding| reader.used[padding.clone()].fill(true));
     assert!(directory.0.is_empty() && !reader.used.contains(&false), "bytes are left unexplained");
     Segment { documents, features: reader.features }
 }
@@ -49,6 +51,8 @@ pub fn read(file: &[u8]) -> Segment {
 struct Reader<'a> {
     heap: &'a [u8],
     used: Vec<bool>,
+    /// Zeros that may only be there to align what follows.
+    padding: Vec<std::ops::Range<usize>>,
     /// Each chunk's first ordinal, documents and cells.
     chunks: Vec<[usize; 3]>,
     features: BTreeSet<&'static str>,
@@ -111,7 +115,7 @@ impl<'a> Reader<'a> {
         let names: Vec<_> =
             (0..directory.varint()).map(|_| self.field(directory, &mut documents)).collect();
         assert!(names.is_sorted_by(|a, b| a < b));
-        assert_eq!(directory.varint(), 0);
+        (0..directory.varint()).for_each(|_| self.dense(directory, &mut documents));
         self.value_columns(directory, &mut documents);
         ranks.iter().map(|&rank| ids[rank].0.clone()).zip(documents).collect()
     }
