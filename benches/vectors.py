@@ -5,7 +5,8 @@
     benches/vectors.py DIR/SET WORK
 
 Indexes are built once, and stay in WORK with the least effort at which each approximate peer
-reaches each recall on the queries. Nostos is only told the recall. Times are CPU time.
+reaches each recall on the queries. Nostos is only told the recall. Builds and the peers' searches
+are timed in CPU time, and our searches on the clock.
 """
 
 import argparse

@@ -2,6 +2,7 @@
 //! [`call::Call`] and returns a reply or an error of `nostos-api`.
 
 mod aliases;
+mod batch;
 mod body;
 mod call;
 mod cat;

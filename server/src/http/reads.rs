@@ -6,7 +6,7 @@ use nostos_api::{Error, Object, Params, Reply, Result, Search};
 use nostos_engine::Mapping;
 
 use super::call::{Call, failure, list};
-use super::scrolls;
+use super::{batch, scrolls};
 use crate::access::Selection;
 use crate::paging::keep_alive;
 
@@ -67,8 +67,13 @@ pub(super) async fn search_many(mut call: Call) -> Result<Reply> {
     call.params.remove("max_concurrent_searches");
     let (mut reply, searches) = (Reply::of(&()), read_searches(&call)?);
     reply.body = br#"{"responses":["#.into();
+    let mut prepared = batch::share_passes(&call, &searches).await;
     for (number, (names, selection, body)) in searches.into_iter().enumerate() {
-        let answer = match search_one(&call, &names, || Ok(selection), body).await {
+        let answer = match prepared.remove(&number) {
+            Some((name, snapshot, search)) => call.node.search(name, snapshot, search).await,
+            None => search_one(&call, &names, || Ok(selection), body).await,
+        };
+        let answer = match answer {
             Ok(answer) => answer.with("status", &200),
             Err(error) => failure(&error),
         };

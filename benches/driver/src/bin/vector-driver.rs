@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! vector-driver index  DIR BASE.npy
-//! vector-driver search DIR QUERIES.npy RECALL
+//! vector-driver search DIR QUERIES.npy RECALL [WORKERS [MEMORY_BYTES]]
 //! ```
 //!
 //! A search prints one JSON object: the time of a query alone and in a batch, and each one's ids.
@@ -12,12 +12,14 @@ use std::fs::File;
 use std::io::{BufReader, Read};
 use std::time::{Duration, Instant};
 
+use nostos_engine::disk::{BudgetedDisk, IoMode};
 use nostos_engine::{
-    BuildOptions, DenseVector, Document, IndexBuilder, Knn, Mapping, SearchOptions, Snapshot,
+    BuildOptions, DenseVector, Document, Executor, IndexBuilder, Knn, Mapping, SearchOptions,
+    Snapshot,
 };
 use serde_json::json;
 
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 #[global_allocator]
 static ALLOCATOR: nostos_allocator::Allocator = nostos_allocator::reusing();
@@ -28,7 +30,21 @@ fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match Vec::from_iter(arguments.iter().map(String::as_str))[..] {
         ["index", folder, base] => index(folder, base),
-        ["search", folder, queries, recall] => search(folder, queries, recall.parse()?),
+        ["search", folder, queries, recall, ref limits @ ..] => {
+            let snapshot = match limits.get(1) {
+                Some(bytes) => Snapshot::open_on(
+                    &BudgetedDisk::new(IoMode::Auto, bytes.parse()?)?,
+                    folder.as_ref(),
+                )?,
+                None => Snapshot::open(folder)?,
+            };
+            let executor = Executor::new(limits.first().map_or(Ok(1), |workers| workers.parse())?)?;
+            let (queries, recall, (sender, receiver)) =
+                (queries.to_owned(), recall.parse()?, std::sync::mpsc::channel());
+            let _job = executor
+                .submit(None, move || _ = sender.send(search(&snapshot, &queries, recall)))?;
+            receiver.recv()?
+        }
         _ => Err("usage: vector-driver index DIR BASE | search DIR QUERIES RECALL".into()),
     }
 }
@@ -61,9 +77,8 @@ fn index(folder: &str, base: &str) -> Result<()> {
     Ok(builder.finish(|_| true).map(drop)?)
 }
 
-fn search(folder: &str, queries: &str, recall: f32) -> Result<()> {
-    let (snapshot, options, mut batch) =
-        (Snapshot::open(folder)?, SearchOptions::top(K), Vec::new());
+fn search(snapshot: &Snapshot, queries: &str, recall: f32) -> Result<()> {
+    let (options, mut batch) = (SearchOptions::top(K), Vec::new());
     for_each_row(queries, |_, vector| {
         let mut knn = Knn::new("v", vector.to_vec(), K);
         knn.recall = Some(recall);

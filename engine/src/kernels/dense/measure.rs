@@ -1,7 +1,8 @@
 //! The one expression that every vector's score comes from.
 //!
 //! Element `i` goes to sum `i % 16`, in `f64` and without fused operations, and the sixteen sums
-//! are added by halves. So every instruction set gives the same bits.
+//! are added by halves. So every instruction set gives the same bits. The compiler vectorises these
+//! loops for each set by itself.
 
 use crate::Similarity;
 use crate::kernels::vector::Vector;
@@ -47,7 +48,6 @@ fn sum(target: &[f64], stored: &[u8], term: impl Fn(f64, f64) -> f64) -> f64 {
 
 /// Summed in the same order.
 #[inline(always)]
-#[expect(clippy::extra_unused_type_parameters, reason = "the compiler vectorises it for each set")]
 pub(in crate::kernels) fn squared_length<V: Vector>(vector: &[f32]) -> f64 {
     let (mut lanes, (groups, rest)) = ([0.0; 16], vector.as_chunks::<16>());
     for group in groups {
@@ -62,7 +62,6 @@ pub(in crate::kernels) fn squared_length<V: Vector>(vector: &[f32]) -> f64 {
 
 /// The cosine, the product, or minus half the squared distance, of a `stored` vector.
 #[inline(always)]
-#[expect(clippy::extra_unused_type_parameters, reason = "the compiler vectorises it for each set")]
 pub(in crate::kernels) fn measure<V: Vector>(target: &Target, stored: &[u8]) -> f64 {
     let values = &target.values;
     match target.similarity {

@@ -62,8 +62,8 @@ fn multiply<V: Vector, const ROWS: usize>(
         for (row, own) in rows.iter_mut().enumerate() {
             *own = &codes[row * group.len() + piece];
         }
-        for word in 0..16 {
-            let line = lines[word].as_chunks().0;
+        for (word, line) in lines.iter().enumerate() {
+            let line = line.as_chunks().0;
             let stored = [
                 V::from_u32s(&line[0]),
                 V::from_u32s(&line[1]),

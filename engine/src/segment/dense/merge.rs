@@ -14,7 +14,7 @@ pub(in crate::segment) fn merge_dense<'a>(
     writer: &mut SegmentWriter,
     checkpoint: &mut dyn FnMut() -> Result<()>,
 ) -> Result<()> {
-    let mut fields: BTreeMap<&str, Vec<(&DenseColumn, &Segment, &[u32])>> = BTreeMap::new();
+    let mut fields: BTreeMap<&str, Vec<_>> = BTreeMap::new();
     for (segment, addresses) in segments {
         for column in &segment.directory.dense {
             fields.entry(&column.name).or_default().push((column, segment, addresses));

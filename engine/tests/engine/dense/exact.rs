@@ -146,7 +146,7 @@ fn whatever_the_sizes_of_the_vectors() {
 
 #[test]
 fn among_few_distinct_vectors_and_among_featureless_ones() {
-    follow(Similarity::Cosine, &[2700], |rng| vec![1.0, rng.u8(..3).into()].repeat(40));
+    follow(Similarity::Cosine, &[2700], |rng| [1.0, rng.u8(..3).into()].repeat(40));
     follow(Similarity::L2Norm, &[2700], |_| vec![0.0; 64]);
     follow(Similarity::Cosine, &[2700], |rng| (0..128).map(|_| rng.f32() - 0.5).collect());
 }
