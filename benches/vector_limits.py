@@ -4,8 +4,8 @@
     benches/vector_limits.py cores  DIR/SET WORK    # after vectors.py, whose index it uses
     benches/vector_limits.py memory DIR/SET WORK
 
-`memory` spreads the set's first million vectors over 1,024 dimensions by a random rotation, and adds
-noise of a quarter of their energy. It builds and searches them in a control group of 1.5 GB.
+`memory` spreads the set's first million vectors over 1,024 dimensions by a random rotation, and
+adds noise of a quarter of their energy. It builds and searches them in a control group of 1.5 GB.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
 from suite.beyond_memory import control_group, drop_from_page_cache
 from suite.vector_peers import K, Matrix
 
@@ -24,8 +25,8 @@ ROWS, DIMS, QUERIES, STEP = 1_000_000, 1024, 50, 10_000
 LIMIT_BYTES, BUDGET_BYTES = 1_500_000_000, 1_300_000_000
 
 
-def search(command: list[str]) -> Any:
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+def search(command: list[str]) -> dict[str, Any]:
+    return dict(json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout))
 
 
 def cores(driver: str, prefix: Path, work: Path) -> None:
@@ -42,7 +43,8 @@ def memory(driver: str, prefix: Path, work: Path) -> None:
     def widened(rows: Matrix) -> Matrix:
         noise = (rng.random((len(rows), DIMS), np.float32) - 0.5) * (3 / DIMS) ** 0.5
         wide: Matrix = rows @ axes + noise
-        return wide / np.linalg.norm(wide, axis=1, keepdims=True)
+        wide /= np.linalg.norm(wide, axis=1, keepdims=True)
+        return wide
 
     queries, folder = widened(np.load(f"{prefix}.queries.npy")[:QUERIES]), work / "wide.nostos"
     np.save(work / "wide.queries.npy", queries)

@@ -23,8 +23,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
 from suite import process
-from suite.vector_peers import APPROXIMATE, EXACT, K, Matrix, Search
+from suite.vector_peers import APPROXIMATE, EXACT, K, Matrix, Rows, Search
 
 TARGETS = (0.95, 0.99)
 EFFORTS = sorted({round(1.12**power) for power in range(62)})
@@ -42,7 +43,7 @@ class Race:
     def folder(self, engine: str) -> Path:
         return self.work / f"{self.prefix.name}.{engine}"
 
-    def recall(self, found: Any) -> float:
+    def recall(self, found: Rows) -> float:
         """A hit that ties with the true tenth counts as right."""
         hits = 0
         for rows, query, scores in zip(found, self.queries, self.scores, strict=False):
@@ -80,7 +81,9 @@ class Race:
             low = max(high - 5, 0)
             return EFFORTS[bisect_left(EFFORTS, target, low, high, key=lambda e: recall(e, rerank))]
 
-        settings = [(t, least_effort(t, rerank), rerank) for t in TARGETS for rerank in peer.reranks]
+        settings = [
+            (t, least_effort(t, rerank), rerank) for t in TARGETS for rerank in peer.reranks
+        ]
         return {"build_s": build_s, "settings": [(*s, recall(*s[1:])) for s in settings]}
 
     def time_exact(self, engine: str) -> None:
@@ -113,14 +116,15 @@ class Race:
         folder = self.folder(engine)
         prepared = json.loads(Path(f"{folder}.json").read_text())
         for target in (1, *TARGETS):
-            command = [self.driver, "search", folder, f"{self.prefix}.queries.npy", str(target)]
+            queries = f"{self.prefix}.queries.npy"
+            command = [str(self.driver), "search", str(folder), queries, str(target)]
             row = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
             if target == 1:
                 truth = np.load(f"{self.prefix}.truth.npy")[:, :K]
                 same = sum(a == b for a, b in zip(truth.tolist(), row["ids"], strict=True))
                 row["engine"] = f"{engine} ({same} rankings as in float64)"
             row = {"engine": engine, "target": "exact" if target == 1 else target, **row}
-            report(recall=self.recall(row["ids"]), **prepared, **row)
+            report(recall=self.recall(np.array(row["ids"])), **prepared, **row)
 
     def time(self, engine: str) -> None:
         if engine == "nostos":
@@ -142,7 +146,7 @@ def single_us(search: Search, queries: Matrix) -> float:
     return min(means) * 1e6
 
 
-def report(**row: Any) -> None:
+def report(**row: object) -> None:
     forms = {"recall": ".4f", "single_us": ",.1f", "batch_us": ",.1f", "build_s": ".1f"}
     cells = (format(row[name], forms.get(name, "")) if name in row else "" for name in COLUMNS)
     print("|", " | ".join(cells), "|", flush=True)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Matrix = NDArray[np.float32]
-Search = Callable[[Matrix], Any]
+Rows = NDArray[np.intp]
+Search = Callable[[Matrix], Rows]
 # From an effort (lists to probe, or a graph's beam beyond K) and a number of vectors to rescore.
 Tuner = Callable[[int, int], Search]
 
@@ -34,12 +34,12 @@ def lists(base: Matrix) -> int:
 def simsimd_scan(base: Matrix) -> Search:
     simsimd = import_module("simsimd")
 
-    def best(row: Matrix) -> Any:
+    def best(row: Matrix) -> Rows:
         # Any K-th best of a prefix is a valid cut-off, and saves a full partition.
         kept = np.flatnonzero(row >= np.partition(row[: len(row) // 32 + K], -K)[-K])
         return kept[np.argsort(-row[kept])[:K]]
 
-    def search(queries: Matrix) -> Any:
+    def search(queries: Matrix) -> Rows:
         scores = simsimd.cdist(queries, base, "dot", threads=1, out_dtype="float32")
         return np.array([best(row) for row in np.asarray(scores)])
 
@@ -87,18 +87,18 @@ def faiss_approximate(recipe: str, reranks: Sequence[int] = (0,)) -> Approximate
 
 
 def rabitq(graph: bool) -> Approximate:
-    def kind() -> Any:
-        return getattr(import_module("rabitqlib"), "SymqgIndex" if graph else "IvfIndex")
+    name = "SymqgIndex" if graph else "IvfIndex"
 
     def build(base: Matrix) -> Callable[[Path], object]:
-        dims = base.shape[1]
-        index = kind()(dims, seed=1) if graph else kind()(dims, lists(base), nbits=32, seed=1)
+        kind, dims = getattr(import_module("rabitqlib"), name), base.shape[1]
+        index = kind(dims, seed=1) if graph else kind(dims, lists(base), nbits=32, seed=1)
         index.train(base[: 40 * lists(base)])
         index.add(base)
         return lambda folder: index.save(str(folder / "index"))
 
     def load(_: Matrix, folder: Path) -> Tuner:
-        index, offset = kind().load(str(folder / "index")), K - 1 if graph else 0
+        kind = getattr(import_module("rabitqlib"), name)
+        index, offset = kind.load(str(folder / "index")), K - 1 if graph else 0
         return lambda effort, _: lambda q: index.search(q, K, effort + offset, num_threads=1)[0]
 
     return Approximate(build, load)
