@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{DenseColumn, Rows};
+use super::Rows;
 use crate::Result;
 use crate::cache::Mark;
 use crate::segment::merge::GONE;
