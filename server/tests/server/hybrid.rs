@@ -155,6 +155,10 @@ fn a_projection_survives_new_fields_snapshots_and_restores() {
         idxtool::ReduceOptions { field: "text", method: "svd", dims: 2, threads: 1, observer };
     idxtool::reduce(&source.unwrap(), &data.path().join("topics"), &options).unwrap();
 
+    let again = idxtool::Location::parse(format!("http://{}/topics", daemon.address).as_ref());
+    let refusal = idxtool::reduce(&again.unwrap(), &data.path().join("again"), &options);
+    assert!(refusal.unwrap_err().to_string().contains("reduced already"));
+
     let shown = daemon.json(200, "GET /topics/_mapping", "")["topics"]["mappings"].take();
     assert_eq!(shown["properties"]["text"]["meta"]["reduced_by"], "svd");
     daemon.json(200, "PUT /topics/_mapping", &shown.to_string());

@@ -79,6 +79,12 @@ impl Remote {
         Ok(Mapping::parse(&body.into())?)
     }
 
+    /// Whether some field has a projection, which [`mapping`](Self::mapping) leaves out.
+    pub fn is_reduced(&self) -> Result<bool> {
+        let reply = self.send("GET", "/_mapping", b"")?;
+        Ok(memchr::memmem::find(&reply, br#""reduced_by":""#).is_some())
+    }
+
     pub fn inspect(&self, term: Option<&str>) -> Result<Vec<u8>> {
         let query =
             term.map(|term| format!("?term={}", utf8_percent_encode(term, NON_ALPHANUMERIC)));

@@ -68,6 +68,10 @@ pub fn reduce(source: &Location, folder: &Path, options: &ReduceOptions) -> Resu
     check(&source.mapping()?, name, dims)?;
     let index = match source.reader()? {
         Reader::Folder(index) => *index,
+        Reader::Url(daemon) if daemon.is_reduced()? => {
+            let reason = "the index is reduced already, and a daemon sends no projection";
+            return Err(Error::Argument(format!("{reason}; give the original, or a folder")));
+        }
         Reader::Url(_) => rebuild::download(source, scratch, options)?,
     };
     let field = check(index.mapping(), name, dims)?;
