@@ -65,7 +65,7 @@ pub struct Sizes {
 pub struct FieldDescription {
     /// Its name.
     pub name: String,
-    /// The live documents that have a token in it.
+    /// The live documents that have a token in it, or a dense vector.
     pub documents: u64,
     /// The tokens of those.
     pub tokens: u64,
@@ -127,12 +127,10 @@ impl Snapshot {
         let fields = self.mapping.fields().filter_map(|(name, _)| {
             let view = self.field(name)?;
             let terms = view.terms.iter().map(|(_, terms)| u64::from(terms.len())).sum();
-            Some(self.commonest(view, COMMONEST_TERMS).map(|commonest| FieldDescription {
-                name: name.to_owned(),
-                documents: view.docs,
-                tokens: view.tokens,
-                terms,
-                commonest,
+            Some(self.commonest(view, COMMONEST_TERMS).and_then(|commonest| {
+                let documents = view.docs.max(self.count_vectors(name)?);
+                let (name, tokens) = (name.to_owned(), view.tokens);
+                Ok(FieldDescription { name, documents, tokens, terms, commonest })
             }))
         });
         Ok(Description {

@@ -1,6 +1,6 @@
 //! A snapshot's dense vectors as they were written.
 
-use super::{DocRef, Snapshot};
+use super::{DocRef, Part, Snapshot};
 use crate::segment::floats;
 use crate::{Error, Result, cache};
 
@@ -17,6 +17,18 @@ impl Snapshot {
             let row = column.row(file, segment.ordinal(rank)?)?;
             row.map(|row| Ok(floats(column.vector(file, row)?).collect())).transpose()
         })
+    }
+
+    /// The live documents that have a vector in `field`.
+    pub(super) fn count_vectors(&self, field: &str) -> Result<u64> {
+        let mut count = 0;
+        for Part { segment, deletions, .. } in &self.parts {
+            let Some(column) = segment.dense(field) else { continue };
+            for row in 0..column.len {
+                count += u64::from(!deletions.contains(column.address(segment, row)?));
+            }
+        }
+        Ok(count)
     }
 
     /// Shows `visit` each live document that has a vector in `field`, until it returns an error.

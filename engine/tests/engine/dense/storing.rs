@@ -89,6 +89,9 @@ fn a_vector_is_stored_once_and_comes_back_the_same_from_everywhere() {
     snapshot.for_each_vector("v", note).unwrap();
     assert_eq!(vectors, [(doc, vec![0.1, -2.0])]);
 
+    let fields = snapshot.describe().unwrap().fields;
+    assert!(fields.iter().any(|field| field.name == "v" && field.documents == 1));
+
     let twice = Document::parse(r#"{"a": [{"0:é": [1, 2]}, {"0:é": [3, 4]}]}"#).unwrap();
     assert!(snapshot.mapping().clone().admit(&twice).unwrap_err().to_string().contains("another"));
 }
