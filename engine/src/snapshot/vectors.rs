@@ -22,7 +22,7 @@ impl Snapshot {
     /// The live documents that have a vector in `field`.
     pub(super) fn count_vectors(&self, field: &str) -> Result<u64> {
         let mut count = 0;
-        for Part { segment, deletions, .. } in &self.parts {
+        for Part { segment, deletions, .. } in self.parts.iter() {
             let Some(column) = segment.dense(field) else { continue };
             for row in 0..column.len {
                 count += u64::from(!deletions.contains(column.address(segment, row)?));

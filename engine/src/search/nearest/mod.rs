@@ -150,18 +150,20 @@ impl Snapshot {
         }
         let shelves = questions.first().map(|first| self.shelves(first, options.exhaustive));
         for shelf in &shelves.transpose()?.unwrap_or_default() {
-            let mut passes =
-                [shelf.codes, None].map(|codes| Pass { shelf, codes, riders: Vec::new() });
+            // Over the vectors, the records and the heads.
+            let mut passes = [None, shelf.codes, shelf.codes].map(|codes| Pass {
+                shelf,
+                codes,
+                riders: Vec::new(),
+            });
             for (number, (question, best)) in questions.iter().zip(&mut best).enumerate() {
-                let Way::Pass(probe) = cache::scope(|| Seeker { question, shelf, best }.begin())?
-                else {
-                    continue;
-                };
-                let coded = probe.as_ref().zip(shelf.codes).filter(|(_, codes)| codes.tiles() > 0);
+                let mut seeker = Seeker { question, shelf, best };
+                let Way::Pass(probe) = cache::scope(|| seeker.begin())? else { continue };
+                let coded = probe.as_ref().zip(shelf.codes);
                 let heads =
-                    coded.map(|(probe, codes)| probe.heads(question.kernels, shelf.file(), codes));
-                let rider = Rider { number, question, heads: heads.transpose()?, probe };
-                passes[usize::from(rider.probe.is_none())].riders.push(rider);
+                    cache::scope(|| coded.map_or(Ok(None), |coded| seeker.heads_that_pay(coded)))?;
+                let way = usize::from(probe.is_some()) + usize::from(heads.is_some());
+                passes[way].riders.push(Rider { number, question, probe, heads });
             }
             passes.iter().try_for_each(|pass| pass.run(&mut best, options.threads))?;
         }

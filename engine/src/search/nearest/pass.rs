@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::best::Best;
-use super::seeker::Seeker;
+use super::seeker::{Coded, Seeker};
 use super::{Question, Shelf};
 use crate::executor::{Progress, Tasks, Turns};
 use crate::kernels::dense::{Candidate, HeadQuery};
@@ -16,6 +16,9 @@ use crate::{Result, Workload, cache};
 /// About the bytes of a piece of records or vectors. A tile of heads is about as large.
 const PIECE_BYTES: usize = 192 << 10;
 const PIECES_PER_TASK: usize = 4;
+const TRIED_TILES: usize = 4;
+/// Of its 1,024 rows. A record that is read out of order costs as much as about ten in order.
+const MOST_LEFT_IN_TILE: usize = 100;
 
 /// A query that takes part in a pass.
 pub(super) struct Rider<'a> {
@@ -34,7 +37,33 @@ pub(super) struct Pass<'a> {
     pub riders: Vec<Rider<'a>>,
 }
 
+impl Seeker<'_> {
+    /// The query for the heads, unless they would leave so many rows that reading all records in
+    /// their order is quicker. It takes one tile of several to show that they pay.
+    pub fn heads_that_pay(&self, (probe, codes): Coded) -> Result<Option<HeadQuery>> {
+        let (kernels, file, tiles) = (self.question.kernels, self.shelf.file(), codes.tiles());
+        if tiles == 0 {
+            return Ok(None);
+        }
+        let (heads, mut left) = (probe.heads(kernels, file, codes)?, Vec::new());
+        for tried in 0..TRIED_TILES {
+            let tile = file.read(codes.tile(tried * (tiles - 1) / TRIED_TILES))?;
+            left.clear();
+            kernels.sift_heads(&heads, tile, true, probe.gain_for(self.best.floor), &mut left);
+            if left.len() <= MOST_LEFT_IN_TILE {
+                return Ok(Some(heads));
+            }
+        }
+        Ok(None)
+    }
+}
+
 impl Pass<'_> {
+    /// The tiles that it reads. Either all of its riders have heads, or none.
+    fn tiles(&self) -> usize {
+        self.codes.filter(|_| self.riders[0].heads.is_some()).map_or(0, Codes::tiles)
+    }
+
     fn piece_rows(&self) -> u32 {
         let bytes =
             self.codes.map_or(4 * self.shelf.column.dims, |codes| codes.shape.record_bytes());
@@ -42,7 +71,7 @@ impl Pass<'_> {
     }
 
     fn pieces(&self) -> usize {
-        match self.codes.map_or(0, Codes::tiles) {
+        match self.tiles() {
             0 => self.shelf.rows.len().div_ceil(self.piece_rows() as usize),
             tiles => tiles,
         }
@@ -50,7 +79,7 @@ impl Pass<'_> {
 
     /// Where a piece is, and unless it is a tile, its rows.
     fn piece(&self, number: usize) -> (Extent, std::ops::Range<u32>) {
-        if let Some(codes) = self.codes.filter(|codes| codes.tiles() > 0) {
+        if let Some(codes) = self.codes.filter(|_| self.tiles() > 0) {
             return (codes.tile(number), 0..0);
         }
         let first = self.shelf.rows.start + number as u32 * self.piece_rows();
@@ -66,7 +95,7 @@ impl Pass<'_> {
         // No text query has postings without matches, so this is a class of its own.
         let workload = || Workload {
             limit: first.question.knn.k as u64,
-            prunes: self.codes.is_some(),
+            prunes: self.tiles() > 0,
             terms: (self.riders.len() * self.shelf.column.dims.div_ceil(128)) as u64,
             rarest: self.shelf.rows.len() as u64,
             ..Workload::default()
