@@ -108,9 +108,16 @@ impl World {
             CrashAll => self.crash_soon(&all, Fault::Kill),
             PowerLossOne => self.crash_soon(&[victim], Fault::PowerLoss),
             PowerLossAll => self.crash_soon(&all, Fault::PowerLoss),
+            NewAddress if !self.can_move() => return false,
             Bounce | NewAddress => {
                 self.crash(victim, Fault::Kill);
-                self.nodes[victim].port += u16::from(mishap == NewAddress && self.can_move(victim));
+                if mishap == NewAddress {
+                    // Nodes that move at the same time need `--join` to find each other.
+                    if self.nodes.iter().any(|node| node.port > 1) {
+                        self.nodes[victim].join = self.seeds(victim);
+                    }
+                    self.nodes[victim].port += 1;
+                }
                 self.start(victim);
             }
             Stop | Copies if self.nodes[victim].cluster().is_none() => return false,
@@ -150,8 +157,8 @@ impl World {
     }
 
     /// A node that has yet to join knows only the addresses that it was given.
-    fn can_move(&self, number: usize) -> bool {
-        self.those(|node| node.is_employed && node.cluster().is_none()) == [number]
+    fn can_move(&self) -> bool {
+        self.those(|node| node.is_employed && node.cluster().is_none()).is_empty()
     }
 
     fn partition(&mut self, mishap: Mishap, all: &[usize]) -> bool {

@@ -50,9 +50,12 @@ fn round(world: &mut World) {
     let moment = if centre.is_some() { moment } else { Moment::Any };
     let victim = centre.filter(|_| world.rng.bool());
     strike(world, mishap, victim, moment);
-    if world.rng.u32(..3) == 0 {
-        let (pause, second) = (world.rng.u32(100..1500), world.rng.choice(HARMLESS).unwrap());
+    for _ in 0..[0, 0, 0, 1, 1, 4][world.rng.usize(..6)] {
+        let (pause, second) = (world.rng.u32(..1200), world.rng.choice(HARMLESS).unwrap());
         world.wait(pause * MS);
+        if world.rng.u32(..3) == 0 {
+            world.heal();
+        }
         strike(world, second, None, Moment::Any);
     }
     let longest = [300, 2000, 2000, 6500][world.rng.usize(..4)];
@@ -71,7 +74,7 @@ fn strike(world: &mut World, mishap: Mishap, victim: Option<usize>, moment: Mome
 
 #[test]
 fn clusters_keep_their_promises_through_faults() {
-    let (seeds, mut tallies, mut failures) = (seeds::chosen(0..24), BTreeMap::new(), Vec::new());
+    let (seeds, mut tallies, mut failures) = (seeds::chosen(0..60), BTreeMap::new(), Vec::new());
     for seed in seeds.clone() {
         let output = seeds::run(seed, storm).unwrap_or_else(|failure| {
             println!("{failure}");

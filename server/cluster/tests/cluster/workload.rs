@@ -199,6 +199,7 @@ impl Workload {
             2..5 | 45..50 => drop(client.use_record(cluster, kind < 45).await),
             5..45 => drop(client.write(cluster, writes).await),
             50..85 => drop(client.get(cluster, writes[0].0.clone()).await),
+            85..87 => drop(scroll(&cluster).await),
             _ => drop(client.search(cluster).await),
         };
         node.spawn(async move |cluster| {
@@ -213,6 +214,19 @@ async fn toggle_passing(cluster: &Arc<Cluster>) -> Result<()> {
         Ok(index) => cluster.delete_index(index).await,
         Err(_) => cluster.create_index(PASSING, &mapping(json!({}))).await,
     }
+}
+
+/// A pinned index gives the same answer later, or none.
+async fn scroll(cluster: &Arc<Cluster>) -> Result<()> {
+    let (moment, mut pages) = (cluster.pin(index(cluster).await?).await?, Vec::new());
+    for _ in 0..2 {
+        let search = Search::parse(&moment.index().mapping, &Params::parse("size=500"), b"{}")?;
+        let reply = cluster.search_at(&moment, search).await?;
+        pages.push(serde_json::from_slice::<Value>(&reply.body).unwrap()["hits"].take());
+        tokio::time::sleep(400 * MS).await;
+    }
+    assert_eq!(pages[0], pages[1], "a pinned index changes");
+    Ok(())
 }
 
 async fn compact(cluster: &Arc<Cluster>) -> Result<()> {
