@@ -80,6 +80,8 @@ pub(crate) struct Group {
     is_doubted: AtomicBool,
     /// So that the many requests that find the mapping behind bring it up to date once.
     remapping: tokio::sync::Mutex<()>,
+    /// Keeps the log open for a forced entry, when the keeper finds that Raft has ended.
+    forcing: tokio::sync::Mutex<()>,
 }
 
 /// Asks the leader what a search has to see: the index of an entry.
@@ -113,13 +115,14 @@ impl Group {
                 return machine.close().await.map(|()| Err(Failure::unavailable(error)))?;
             }
         };
-        let (is_doubted, remapping) = Default::default();
+        let (is_doubted, remapping, forcing) = Default::default();
         let (arrivals, keeps_log) = (Arrivals::new(), cluster.settings.replace_after);
-        Ok(Self { id, replica, raft, machine, arrivals, keeps_log, is_doubted, remapping })
+        Ok(Self { id, replica, raft, machine, arrivals, keeps_log, is_doubted, remapping, forcing })
     }
 
     /// Flushes, and releases the folder.
     pub async fn stop(&self) -> nostos_engine::Result<()> {
+        let _turn = self.forcing.lock().await;
         // It fails only if Raft has ended already.
         let _ = self.raft.shutdown().await;
         self.arrivals.close().await;
@@ -182,6 +185,7 @@ impl Group {
 
     /// Stops Raft, and appends an entry that it has not agreed to. The keeper starts it again.
     pub async fn force(&self, command: Command<'_>) -> Answer<()> {
+        let _turn = self.forcing.lock().await;
         let _ = self.raft.shutdown().await;
         self.machine.log().force(command.encode()).await.map_err(Failure::unavailable)
     }

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use crate::faults::Moment;
 use crate::history::Deed;
 use crate::node::DATA;
-use crate::seeds::{chosen, pass};
+use crate::seeds::{chosen, pass, tally};
 use crate::verdict::documents;
 use crate::workload::{INDEX, index, source};
 use crate::world::{MS, World, mapping};
@@ -54,7 +54,7 @@ fn requests_outlast_the_death_of_a_leader() {
             assert!(client.write(cluster, writes).await);
             start.elapsed()
         });
-        println!("tally: milliseconds until a write is answered={}", taken.unwrap().as_millis());
+        tally("milliseconds until a write is answered", taken.unwrap().as_millis());
         assert!(taken.unwrap() < Duration::from_secs(3), "the write takes {taken:?}");
         assert!(world.watch(3000 * MS, |_| searched.try_recv().ok()).unwrap().is_some());
         world.heal();

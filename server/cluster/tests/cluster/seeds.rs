@@ -1,11 +1,12 @@
 //! Runs each seed in a process of its own, in which nothing else is random.
 //!
-//! `NOSTOS_SEEDS=0..2000` chooses the storms. `NOSTOS_SEED=7` runs one seed of one test in the
+//! `NOSTOS_SEEDS=0..2000` chooses the seeds. `NOSTOS_SEED=7` runs one seed of one test in the
 //! foreground, and `NOSTOS_LOG=nostos_cluster=debug` then adds the nodes' logs.
 //!
 //! tokio wakes the waiters of a `watch` in a random order, and seeds that from a counter of the
 //! process and from the keys of `HashMap`. A new process fixes the first, and [`getrandom`] the second.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::process::{Command, exit};
 use std::time::Duration;
@@ -17,6 +18,7 @@ use tracing_subscriber::prelude::*;
 
 /// A simulation that takes this long spins without letting its clock advance.
 const PATIENCE: Duration = Duration::from_mins(2);
+const TALLY: &str = "tally: ";
 
 /// Takes the place of the C library's, as the standard library allows.
 ///
@@ -57,11 +59,36 @@ pub fn run(seed: u64, simulate: fn(u64)) -> Result<String, String> {
     }
 }
 
-/// Asserts that `simulate` passes with each seed.
-pub fn pass(seeds: Range<u64>, simulate: fn(u64)) {
-    for seed in seeds {
-        run(seed, simulate).unwrap_or_else(|failure| panic!("{failure}"));
+/// Adds a figure to the report of [`pass`].
+pub fn tally(name: impl fmt::Display, figure: impl fmt::Display) {
+    println!("{TALLY}{name}={figure}");
+}
+
+/// Asserts that `simulate` passes with each seed. Prints and returns what it has tallied.
+pub fn pass(seeds: Range<u64>, simulate: fn(u64)) -> BTreeMap<String, Vec<u64>> {
+    let (mut tallies, mut failures) = (BTreeMap::<_, Vec<u64>>::new(), Vec::new());
+    for seed in seeds.clone() {
+        let output = run(seed, simulate).unwrap_or_else(|failure| {
+            println!("{failure}");
+            failures.push(seed);
+            String::new()
+        });
+        for line in output.lines().filter_map(|line| line.strip_prefix(TALLY)) {
+            let (name, figure) = line.split_once('=').unwrap();
+            tallies.entry(name.to_owned()).or_default().push(figure.parse().unwrap());
+        }
     }
+    for (name, figures) in &mut tallies {
+        figures.sort_unstable();
+        let (sum, count) = (figures.iter().sum::<u64>(), figures.len());
+        println!(
+            "{name}: {sum} in all, median {}, most {}",
+            figures[count / 2],
+            figures[count - 1]
+        );
+    }
+    assert!(failures.is_empty(), "of {seeds:?}, these fail: {failures:?}");
+    tallies
 }
 
 fn prepare() {

@@ -1,18 +1,14 @@
 //! Seeded runs of clients and faults.
 
-use std::collections::BTreeMap;
-
 use nostos_oracle::disk::Fault;
 use serde_json::json;
 
 use crate::faults::{DESTRUCTIVE, HARMLESS, Mishap, Moment};
-use crate::seeds;
+use crate::seeds::{self, tally};
 use crate::workload::INDEX;
 use crate::world::{MS, World};
 
 const ROUNDS: u64 = 3;
-/// A line that starts so has a name and a number, which the report adds up.
-const TALLY: &str = "tally: ";
 
 fn storm(seed: u64) {
     let mut world = World::new(seed);
@@ -30,8 +26,9 @@ fn storm(seed: u64) {
     let documents = world.judge();
     let history = world.workload.client.0.borrow();
     let events: usize = history.events.values().map(Vec::len).sum();
-    println!("{TALLY}events of documents={events}\n{TALLY}searches={}", history.searches.len());
-    println!("{TALLY}simulated seconds={}", world.sim.elapsed().as_secs());
+    tally("events of documents", events);
+    tally("searches", history.searches.len());
+    tally("simulated seconds", world.sim.elapsed().as_secs());
     let steps: Vec<_> = world.nodes.iter().map(|node| node.disk.steps()).collect();
     println!("{:?} {steps:?} {documents:?}", history.now);
 }
@@ -68,26 +65,14 @@ fn round(world: &mut World) {
 fn strike(world: &mut World, mishap: Mishap, victim: Option<usize>, moment: Moment) {
     let victim = victim.or_else(|| world.pick(world.those(|node| node.process.is_some())));
     if victim.is_some_and(|victim| world.strike(mishap, victim)) {
-        println!("{TALLY}{mishap:?} at {moment:?}=1");
+        tally(format_args!("{mishap:?} at {moment:?}"), 1);
     }
 }
 
 #[test]
 fn clusters_keep_their_promises_through_faults() {
-    let (seeds, mut tallies, mut failures) = (seeds::chosen(0..60), BTreeMap::new(), Vec::new());
-    for seed in seeds.clone() {
-        let output = seeds::run(seed, storm).unwrap_or_else(|failure| {
-            println!("{failure}");
-            failures.push(seed);
-            String::new()
-        });
-        for line in output.lines().filter_map(|line| line.strip_prefix(TALLY)) {
-            let (name, count) = line.split_once('=').unwrap();
-            *tallies.entry(name.to_owned()).or_insert(0) += count.parse::<u64>().unwrap();
-        }
-    }
-    tallies.iter().for_each(|(name, count)| println!("{count:>9} {name}"));
-    assert!(failures.is_empty(), "of {seeds:?}, these fail: {failures:?}");
+    let seeds = seeds::chosen(0..60);
+    let tallies = seeds::pass(seeds.clone(), storm);
     // A short run has to hit both moments, and a long one has to with every mishap.
     for moment in [Moment::Split, Moment::Transfer] {
         let was_hit = |mishap| tallies.contains_key(&format!("{mishap:?} at {moment:?}"));
