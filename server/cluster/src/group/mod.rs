@@ -15,6 +15,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use nostos_engine::log::Position;
 use nostos_engine::replica::Replica;
 use nostos_engine::{Error as EngineError, Snapshot};
 use openraft::alias::SerdeInstantOf;
@@ -210,8 +211,8 @@ impl Group {
         result
     }
 
-    /// The state with every acknowledged entry, if this replica leads.
-    pub async fn confirm(&self) -> Answer<Applied> {
+    /// The last entry that is committed, or else this leader's first, if this replica leads.
+    async fn read_position(&self) -> Answer<Position> {
         let option = LinearizerOption::new(Some(LEASE), true).with_wait_timeout(BRIEFLY);
         let read =
             self.raft.get_local_read_linearizer(option).await.map_err(|error| match error {
@@ -221,9 +222,26 @@ impl Group {
                 RaftError::APIError(_) => Failure::NotLeader(None),
                 RaftError::Fatal(cause) => Failure::unavailable(cause),
             })?;
+        let read = read.read_log_id();
+        Ok(Position { term: read.committed_leader_id().term, index: read.index() + 1 })
+    }
+
+    /// The state with every acknowledged entry, if this replica leads.
+    pub async fn confirm(&self) -> Answer<Applied> {
         // An entry of this term is answered only once it is applied here, so the first is enough.
-        let term = read.read_log_id().committed_leader_id().term;
+        let term = self.read_position().await?.term;
         self.await_applied(|applied| applied.position.term >= term).await
+    }
+
+    /// Waits until this leader has applied all that a follower may have, and may have shown.
+    pub async fn catch_up(&self) -> Answer<()> {
+        let index = self.read_position().await?.index;
+        loop {
+            match self.await_applied(|applied| applied.position.index >= index).await {
+                Ok(_) => return Ok(()),
+                Err(_) => self.read_position().await?,
+            };
+        }
     }
 
     /// Like [`Self::confirm`], for a column that still has its documents, and at least that

@@ -96,6 +96,8 @@ impl Call for Get {
 
     async fn answer(self, context: Context) -> Answer<Self::Reply> {
         let group = context.group()?;
+        // A get finds whatever a search has found, even before its write is answered.
+        group.catch_up().await?;
         group.serve(&context.cluster, 0).await?;
         Ok(group.with(move |replica| replica.index().get(&self.0)).await?)
     }

@@ -68,8 +68,8 @@ impl Workers for Threads {
             let (rng, stalled) = &mut *self.0.lock();
             let start = stalled.filter(|end| *end > Instant::now());
             let millis = match rng.u32(..200) {
-                0 => rng.u64(..200),
-                1..50 => rng.u64(..10),
+                0..3 => rng.u64(..300),
+                3..50 => rng.u64(..10),
                 _ => 0,
             };
             (millis > 0 || start.is_some())
