@@ -17,8 +17,10 @@ use crate::{Result, Workload, cache};
 const PIECE_BYTES: usize = 192 << 10;
 const PIECES_PER_TASK: usize = 4;
 const TRIED_TILES: usize = 4;
-/// Of its 1,024 rows. A record that is read out of order costs as much as about ten in order.
+/// Of its 1,024 rows. A record that is read out of order costs as much as about ten in order,
+/// and far more where its page may have to come from the disk.
 const MOST_LEFT_IN_TILE: usize = 100;
+const MOST_LEFT_IN_CACHED_TILE: usize = 8;
 
 /// A query that takes part in a pass.
 pub(super) struct Rider<'a> {
@@ -46,11 +48,12 @@ impl Seeker<'_> {
             return Ok(None);
         }
         let (heads, mut left) = (probe.heads(kernels, file, codes)?, Vec::new());
+        let most = if file.is_cached() { MOST_LEFT_IN_CACHED_TILE } else { MOST_LEFT_IN_TILE };
         for tried in 0..TRIED_TILES {
             let tile = file.read(codes.tile(tried * (tiles - 1) / TRIED_TILES))?;
             left.clear();
             kernels.sift_heads(&heads, tile, true, probe.gain_for(self.best.floor), &mut left);
-            if left.len() <= MOST_LEFT_IN_TILE {
+            if left.len() <= most {
                 return Ok(Some(heads));
             }
         }
