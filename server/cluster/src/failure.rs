@@ -46,7 +46,7 @@ impl Failure {
 
     /// Whether to try another node, or the same one again.
     pub fn is_passing(&self) -> bool {
-        matches!(self, Self::NotLeader(_) | Self::Unavailable(_) | Self::Foreign(_) | Self::Absent)
+        matches!(self, Self::NotLeader(_) | Self::Unavailable(_) | Self::Foreign(_))
     }
 }
 

@@ -226,6 +226,12 @@ impl Cluster {
         if let Err(Failure::Removed) = answer {
             self.is_removed.send_replace(true);
         }
-        Ok((answer?, sent + Peers::wire_len(reply.len())))
+        match answer {
+            // These are about this call alone. A node that waits on this one must not get them.
+            Err(failure @ (Failure::Removed | Failure::Absent)) => {
+                Err(Failure::unavailable(failure))
+            }
+            answer => Ok((answer?, sent + Peers::wire_len(reply.len()))),
+        }
     }
 }

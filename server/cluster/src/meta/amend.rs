@@ -149,8 +149,12 @@ impl Meta {
         if standing == Standing::Leaving && !self.nodes.iter().any(is_heir) {
             return Err(Error::argument("no other node is there to take over its data"));
         }
-        let staying = self.nodes.get_mut(&node).filter(|it| it.standing != Standing::Leaving);
-        staying.into_iter().for_each(|member| member.standing = standing);
+        // The leader may have found it silent just before another node took its address.
+        let changes =
+            |old| old != Standing::Leaving && (old, standing) != (Standing::Away, Standing::Silent);
+        if let Some(member) = self.nodes.get_mut(&node).filter(|it| changes(it.standing)) {
+            member.standing = standing;
+        }
         Ok(())
     }
 

@@ -21,6 +21,14 @@ const FOUNDED: Position = Position { term: 1, index: 1 };
 const HIDDEN: char = '.';
 const INCOMING: &str = ".incoming";
 
+/// A replica's folder.
+pub(super) struct Listed {
+    pub group: GroupId,
+    pub generation: u64,
+    /// Unknown if its manifest is unreadable, and it has never run or its group is gone.
+    pub place: Option<Place>,
+}
+
 fn founding_state(place: Place, founders: &BTreeSet<NodeId>, members_at: Position) -> State {
     let (Place { index, span }, members) = (place, founders.iter().map(|node| node.0.into()));
     let members = Members::of(members);
@@ -37,11 +45,11 @@ impl Cluster {
         self.folder().join(format!("{group}{INCOMING}"))
     }
 
-    /// The replicas on the disk, of `only` that group or of all, each with its generation. What a
-    /// crash or a failed step has left of them is removed.
-    pub(super) async fn list_replicas(&self, only: Option<Place>) -> Result<Vec<(Place, u64)>> {
+    /// The replicas on the disk, of `only` that group or of all. What a crash or a failed step has
+    /// left of them is removed.
+    pub(super) async fn list_replicas(&self, only: Option<GroupId>) -> Result<Vec<Listed>> {
         let (host, folder) = (self.host.clone(), self.folder());
-        let prefix = only.map(|place| place.group().to_string());
+        let prefix = only.map(|group| group.to_string());
         let known = self.identity.read().founded.clone();
         let list = move || {
             let (disk, mut found) = (&host.options.disk, Vec::new());
@@ -61,12 +69,11 @@ impl Cluster {
                 let numbers = name.split_once('-').and_then(|(a, b)| hex(a).zip(hex(b)));
                 let Some((group, generation)) = numbers else { continue };
                 let stored = || Applied::read(&host, &path).map(|applied| applied.state.place());
-                match known.get(&GroupId(group)).map_or_else(stored, |place| Ok(*place)) {
-                    Ok(place) => found.push((place, generation)),
+                let place = match known.get(&GroupId(group)).copied().map_or_else(stored, Ok) {
                     Err(error @ Error::Io { .. }) => return Err(error),
-                    // Only the meta state can tell its keeper which documents it should have.
-                    Err(_) => found.extend(only.map(|place| (place, generation))),
-                }
+                    place => place.ok(),
+                };
+                found.push(Listed { group: GroupId(group), generation, place });
             }
             Ok(found)
         };
@@ -99,8 +106,8 @@ impl Cluster {
     /// Makes the folder of a replica that this node should have, and returns its generation.
     pub(super) async fn make_replica(&self, place: Place) -> Result<Option<u64>> {
         // An earlier attempt may have failed after its folder had appeared.
-        if let Some((_, generation)) = self.list_replicas(Some(place)).await?.pop() {
-            return Ok(Some(generation));
+        if let Some(listed) = self.list_replicas(Some(place.group())).await?.pop() {
+            return Ok(Some(listed.generation));
         }
         if place.group() == GroupId::META {
             let is_founder = self.identity.read().is_founder;
@@ -197,6 +204,23 @@ impl Cluster {
             sync_with_parents(&*disk, &to).map(|()| Some(0))
         };
         self.host.blocking(adopt).await
+    }
+
+    /// Removes the folders of unknown place that no keeper has taken over, and none is going to.
+    pub(super) async fn remove_unplaced(&self) {
+        if self.leased_meta().is_none() {
+            return;
+        }
+        let (unplaced, node) = (std::mem::take(&mut *self.keepers.unplaced.lock()), self.node());
+        for listed @ Listed { group, generation, .. } in unplaced {
+            if self.keepers.tasks.lock().as_ref().is_none_or(|all| all.contains_key(&group)) {
+                continue;
+            }
+            let is_needed = self.holders(group).is_ok_and(|nodes| nodes.contains(&node));
+            if is_needed || self.remove_replica(group, generation).await.is_err() {
+                self.keepers.unplaced.lock().push(listed);
+            }
+        }
     }
 
     pub(super) async fn remove_replica(&self, group: GroupId, generation: u64) -> Result<()> {

@@ -224,13 +224,13 @@ impl Keeper {
         let is_led = (is_heard || role == ServerState::Leader) && self.mend_at.is_none();
         group.arrivals.sweep(&self.cluster, self.id, is_led).await?;
         let next = if is_young { Next::After(SOON) } else { Next::Tick };
+        let is_new = is_young && term <= first_term && leader.is_none();
         match role {
             ServerState::Leader => return self.lead(group, meta).await,
-            ServerState::Follower if is_young && term <= first_term && leader.is_none() => {
-                if group.is_first_voter() {
-                    group.raft.trigger().elect(true).await.map_err(Failure::unavailable)?;
-                }
+            ServerState::Follower if is_new && group.is_first_voter() => {
+                group.raft.trigger().elect(true).await.map_err(Failure::unavailable)?;
             }
+            ServerState::Follower if is_new => {}
             _ if !is_heard && self.is_wanted(meta) => {
                 let call = Enlist { replica: group.replica, is_willing: true };
                 self.cluster.try_leader(self.id, &call).await?;

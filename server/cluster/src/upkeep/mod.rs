@@ -59,6 +59,8 @@ impl Place {
 pub(crate) struct Keepers {
     /// `None` once the node stops.
     tasks: Mutex<Option<BTreeMap<GroupId, JoinHandle<()>>>>,
+    /// The folders that the start has found no keeper for.
+    unplaced: Mutex<Vec<folders::Listed>>,
     /// Wakes all keepers.
     tick: watch::Sender<()>,
     /// What keeps a replica from working well.
@@ -88,7 +90,12 @@ impl Cluster {
     pub(crate) async fn keep_folders(self: &Arc<Self>) -> nostos_engine::Result<()> {
         let found = self.list_replicas(None).await?;
         *self.keepers.tasks.lock() = Some(BTreeMap::new());
-        found.into_iter().for_each(|(place, generation)| self.keep(place, Some(generation)));
+        for listed in found {
+            match listed.place {
+                Some(place) => self.keep(place, Some(listed.generation)),
+                None => self.keepers.unplaced.lock().push(listed),
+            }
+        }
         self.keep(Place::default(), None);
         Ok(())
     }
@@ -136,6 +143,7 @@ impl Cluster {
             // Unmapping a removed file waits for the disk.
             self.host.workers.block(Box::new(move || drop(expired)));
         }
+        self.remove_unplaced().await;
         let meta = self.meta();
         let groups = meta.columns().map(|(_, column)| column.group);
         self.routes.age(&groups.chain([GroupId::META]).collect());
