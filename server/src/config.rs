@@ -69,7 +69,7 @@ pub struct Config {
     #[arg(long, env = "NOSTOS_LOG_FORMAT", value_name = "FORMAT", default_value = "text")]
     pub log_format: LogFormat,
 
-    /// What is logged: error, warn, info, or debug, which adds each request
+    /// What is logged: error, warn, info, debug, which adds each request, or trace, which adds Raft
     #[arg(long, env = "NOSTOS_LOG_LEVEL", value_name = "LEVEL", default_value = "info")]
     pub log_level: tracing::Level,
 
@@ -85,6 +85,34 @@ pub struct Config {
     /// io_uring, or with pread where that is forbidden
     #[arg(long, env = "NOSTOS_IO", value_name = "auto|mmap|uring|pread", default_value = "auto")]
     pub io: IoMode,
+
+    /// Makes this a node of a cluster, which listens for the other nodes here
+    #[arg(long, env = "NOSTOS_PEER_LISTEN", value_name = "ADDR")]
+    pub peer_listen: Option<String>,
+
+    /// Where the other nodes reach this one [default: where it listens for them]
+    #[arg(long, env = "NOSTOS_ADVERTISE", value_name = "ADDR", requires = "peer_listen")]
+    #[arg(value_parser = peer)]
+    pub advertise: Option<String>,
+
+    /// Joins the cluster of the node with this --peer-listen; without it, a new node founds one
+    #[arg(long, env = "NOSTOS_JOIN", value_name = "PEER_ADDR", requires = "peer_listen")]
+    #[arg(value_delimiter = ',', value_parser = peer)]
+    pub join: Vec<String>,
+
+    /// The secret that all nodes share, to authenticate and encrypt; it is needed off loopback
+    #[arg(long, env = "NOSTOS_CLUSTER_KEY_FILE", value_name = "FILE", requires = "peer_listen")]
+    pub cluster_key_file: Option<PathBuf>,
+
+    /// How long a node may be away before its shards are made anew on other nodes
+    #[arg(long, env = "NOSTOS_REPLACE_AFTER", value_name = "SECONDS", default_value = "30")]
+    pub replace_after: NonZero<u32>,
+}
+
+fn peer(text: &str) -> Result<String, &'static str> {
+    let address =
+        text.parse::<Authority>().ok().filter(|it| it.port_u16().is_some_and(|port| port > 0));
+    address.map(|_| text.to_owned()).ok_or("a node's address looks like 10.0.0.1:9300")
 }
 
 fn size(text: &str) -> Result<u64, String> {

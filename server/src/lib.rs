@@ -1,7 +1,8 @@
 //! The Nostos daemon: it serves the indexes of a folder over HTTP.
 //!
 //! `listener` holds the connections, `http` routes and guards requests, `access` decides who may
-//! do what, `catalog` knows the indexes, and `node` decides where work runs. What the requests and
+//! do what, `catalog` knows the indexes, `member` starts the cluster, and `node` decides where
+//! work runs. What the requests and
 //! replies about documents hold is the business of `nostos-api`.
 
 mod access;
@@ -10,6 +11,7 @@ mod clock;
 mod config;
 mod http;
 mod listener;
+mod member;
 mod metrics;
 mod node;
 mod paging;
@@ -59,19 +61,26 @@ async fn serve(config: &Config) -> io::Result<Arc<Node>> {
         .map_err(about(format!("cannot listen on {}", config.listen)))?;
     let address = socket.local_addr()?;
     let is_loopback = address.ip().to_canonical().is_loopback();
-    let node = Arc::new(Node::open(config, is_loopback)?);
+    let node = tokio::select! {
+        node = Node::open(config, address) => Arc::new(node?),
+        _ = terminate.recv() => return Err(io::ErrorKind::Interrupted.into()),
+        _ = interrupt.recv() => return Err(io::ErrorKind::Interrupted.into()),
+    };
+    node.answer_relays();
     let front = Arc::new(Front::new(node.clone(), config)?);
-    node.keys.ensure_admin()?;
+    node.ensure_admin().await?;
     if !is_loopback && tls.is_none() {
         tracing::warn!("without --tls-cert, keys and documents cross the network unencrypted");
     }
     tracing::info!("listening on {}://{address}", if tls.is_some() { "https" } else { "http" });
 
     let stop = async {
+        let mut removed = std::pin::pin!(node.removed());
         loop {
             tokio::select! {
                 _ = terminate.recv() => break,
                 _ = interrupt.recv() => break,
+                () = &mut removed => break tracing::warn!("this node was removed from its cluster"),
                 () = tokio::time::sleep(SWEEP_INTERVAL) => node.pins.sweep(),
             }
         }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use crate::access::random_hex;
 use crate::catalog::{Catalog, check_name};
 use crate::clock::now_millis;
-use crate::record::{self, Record, failed, sync_parent};
+use crate::record::{self, Keeping, REPOSITORIES, Record, failed, sync_parent};
 
 /// The file that makes a folder a snapshot.
 const SUMMARY: &str = ".snapshot";
@@ -47,12 +47,12 @@ pub(crate) struct Summary {
 }
 
 impl Repositories {
-    pub fn open(data: &Path, root: Option<&Path>) -> io::Result<Self> {
+    pub fn open(keeping: &Keeping, root: Option<&Path>) -> io::Result<Self> {
         let prepare = |root: &Path| {
             let prepared = fs::create_dir_all(root).and_then(|()| root.canonicalize());
             prepared.map_err(crate::about(root.display()))
         };
-        let locations = Record::open(data.join(".repositories"))?;
+        let locations = Record::open(keeping, REPOSITORIES)?;
         Ok(Self { root: root.map(prepare).transpose()?, locations })
     }
 
@@ -138,7 +138,7 @@ impl Repository {
             let (start_millis, aliases) = (now_millis(), catalog.aliases.get());
             fs::create_dir(&partial).map_err(failed(&partial))?;
             let copy = |index: String| {
-                catalog.get(&index)?.back_up(partial.join(&index))?;
+                catalog.get(&index)?.back_up(&partial.join(&index))?;
                 Ok((index.clone(), aliases.of(&index).map(str::to_owned).collect()))
             };
             let indexes = indexes.into_iter().map(copy).collect::<Result<_>>()?;

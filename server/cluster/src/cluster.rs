@@ -228,7 +228,8 @@ impl Cluster {
         self.identity.read().book.clone()
     }
 
-    pub(crate) fn contact(&self) -> Contact {
+    /// Where the other nodes reach this one.
+    pub fn contact(&self) -> Contact {
         self.identity.read().book[&self.node].clone()
     }
 

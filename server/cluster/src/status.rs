@@ -162,6 +162,12 @@ impl Status {
         indexes.into_iter().flat_map(of_index).fold(self.meta_group().health, Health::max)
     }
 
+    /// The number of columns of which a node runs a replica.
+    pub fn columns_on(&self, node: NodeId) -> usize {
+        let columns = self.replicas.iter().filter(|(group, _)| **group != GroupId::META);
+        columns.filter(|(_, replicas)| replicas.iter().any(|it| it.id.node == node)).count()
+    }
+
     pub(crate) fn replicas(&self, group: GroupId) -> &[ReplicaStatus] {
         self.replicas.get(&group).map_or(&[], Vec::as_slice)
     }

@@ -5,7 +5,6 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::path::Path;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -17,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Role;
 use crate::clock::now_millis;
-use crate::record::Record;
+use crate::record::{KEYS, Keeping, Record};
 
 const MAX_KEYS: usize = 10_000;
 
@@ -75,7 +74,11 @@ impl Key {
 }
 
 impl Keys {
-    pub fn open(data: &Path, admin_token: Option<&str>, are_required: bool) -> io::Result<Self> {
+    pub fn open(
+        keeping: &Keeping,
+        admin_token: Option<&str>,
+        are_required: bool,
+    ) -> io::Result<Self> {
         let is_fit = |token: &str| {
             token.len() >= MIN_TOKEN_BYTES && token.bytes().all(|byte| byte.is_ascii_graphic())
         };
@@ -86,7 +89,7 @@ impl Keys {
         }
         let key = || Key { id: "admin-key-file".into(), ..Key::unlimited("admin") };
         let given = admin_token.map(|token| (hash(token.as_bytes()), Arc::new(key())));
-        Ok(Self { stored: Record::open(data.join(".keys"))?, given, are_required })
+        Ok(Self { stored: Record::open(keeping, KEYS)?, given, are_required })
     }
 
     /// Makes and prints an admin key, if keys are required and no one could make one otherwise.
@@ -133,9 +136,10 @@ impl Keys {
                     "{MAX_KEYS} keys exist, which is the limit"
                 )));
             }
-            keys.insert(hash(token.as_bytes()), Arc::new(key));
-            Ok(Credentials { secret, token })
-        })
+            keys.insert(hash(token.as_bytes()), Arc::new(key.clone()));
+            Ok(())
+        })?;
+        Ok(Credentials { secret, token })
     }
 
     /// The stored keys, oldest first.

@@ -7,10 +7,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use nostos_api::{Error, Json, Object, Refresh, Result, Store};
-use nostos_engine::{Action, Index, Operation, Outcome, StoredDocument, wildcard_matches};
+use nostos_engine::{Action, Operation, Outcome, StoredDocument, wildcard_matches};
 
 use super::{Key, Role, forbidden};
-use crate::catalog::Aliases;
+use crate::catalog::{Aliases, Served};
 use crate::node::Node;
 
 /// The most names and patterns in one list.
@@ -125,7 +125,7 @@ impl Scope {
     /// The indexes that a list of names and patterns stands for, damaged ones too. This blocks.
     pub fn select(&self, names: &str, selection: Selection) -> Result<BTreeSet<String>> {
         let catalog = &self.node.catalog;
-        let folders = if is_plain(names) { Vec::new() } else { catalog.folders()? };
+        let folders = if is_plain(names) { Vec::new() } else { catalog.names()? };
         selection.apply(names, |name| {
             let mut found = Vec::new();
             if name.contains('*') {
@@ -145,7 +145,7 @@ impl Scope {
         &self,
         names: &str,
         selection: impl FnOnce() -> Result<Selection>,
-    ) -> Result<Option<(String, Arc<Index>)>> {
+    ) -> Result<Option<(String, Served)>> {
         if is_plain(names) {
             let name = self.target(names)?;
             if let Some(index) = self.node.catalog.peek(name) {
@@ -166,16 +166,12 @@ impl Scope {
     }
 
     /// Like [`Self::single`], where there has to be an index.
-    pub async fn index(&self, names: &str) -> Result<(String, Arc<Index>)> {
+    pub async fn index(&self, names: &str) -> Result<(String, Served)> {
         let found = self.single(names, || Ok(Selection::default())).await?;
         found.ok_or_else(|| Error::no_index(names))
     }
 
-    fn open_single(
-        &self,
-        names: &str,
-        selection: Selection,
-    ) -> Result<Option<(String, Arc<Index>)>> {
+    fn open_single(&self, names: &str, selection: Selection) -> Result<Option<(String, Served)>> {
         let mut found = self.select(names, selection)?;
         if found.len() > 1 {
             let first: Vec<_> = found.iter().take(3).map(String::as_str).collect();
@@ -206,24 +202,12 @@ impl Store for Scope {
         let creates = operations.iter().any(|operation| operation.action != Action::Delete)
             && self.aliases.of(name).next().is_none();
         let index = if creates { catalog.get_or_create(name) } else { catalog.get(name) }?;
-        let outcomes =
-            index.write(operations).map_err(|error| Error::from(error).in_index(name))?;
-        let outcomes = outcomes.into_iter().map(|outcome| Ok(outcome?)).collect();
-        let refreshed = match refresh {
-            Refresh::Later => Ok(()),
-            Refresh::Now => index.refresh(),
-            Refresh::Wait => index.wait_for_refresh(),
-        };
-        // Whatever the cause, the status must not tell the client that nothing was written.
-        refreshed.map(|()| outcomes).map_err(|cause| {
-            let reason = format!("the write is durable, but the refresh failed: {cause}");
-            Error::new(500, "refresh_failed_engine_exception", reason).in_index(name)
-        })
+        index.write(operations, refresh).map_err(|error| error.in_index(name))
     }
 
     fn get(&self, name: &str, id: &str) -> Result<Option<StoredDocument>> {
         let name = self.target(name)?;
-        self.node.catalog.get(name)?.get(id).map_err(|error| Error::from(error).in_index(name))
+        self.node.catalog.get(name)?.get(id).map_err(|error| error.in_index(name))
     }
 }
 

@@ -1,88 +1,51 @@
-//! The indexes of the data folder, by name.
-//!
-//! An index is opened when it is first asked for, so one that fails affects no other, and one that
-//! is built beside the running daemon is found.
+//! The indexes, by name: those of the data `folder` on a lone node, and else the cluster's.
 
 mod aliases;
+mod folder;
 mod name;
+mod report;
+mod served;
+mod view;
 
-use std::collections::HashMap;
-use std::fs::{self, File, TryLockError};
-use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::path::Path;
 
 use nostos_api::{Error, Result};
-use nostos_engine::{Error as EngineError, Index, IndexOptions, Mapping};
-use parking_lot::{Mutex, MutexGuard, RwLock};
+use nostos_engine::Mapping;
 
-use crate::record::{Record, failed};
+use crate::member::Member;
+use crate::record::{ALIASES, Keeping, Record};
 pub(crate) use aliases::{AliasChanges, Aliases, Removal};
+pub(crate) use folder::Folder;
 pub(crate) use name::check_name;
+pub(crate) use report::{HEALTHS, Overview, Report, health_name};
+pub(crate) use served::Served;
+pub(crate) use view::View;
 
-/// With this many indexes open, no more are created.
-const MAX_INDEXES: usize = 1000;
-
-/// A deleted index gets a name that starts so, and is then removed file by file.
-const TRASH: &str = ".deleted-";
-
+/// Its calls block, unless they say otherwise.
 pub(crate) struct Catalog {
     pub aliases: Record<Aliases>,
-    path: PathBuf,
-    /// The folder, locked against other daemons.
-    folder: File,
-    options: IndexOptions,
-    open: RwLock<HashMap<String, Entry>>,
-    /// Whoever opens, creates or deletes an index holds the turn that its name hashes to.
-    turns: [Mutex<()>; 64],
-    hasher: RandomState,
-    is_closed: AtomicBool,
-}
-
-struct Entry {
-    index: Arc<Index>,
-    path: PathBuf,
-    /// The device and inode of its folder, which the index's lock keeps from being reused.
-    identity: (u64, u64),
+    pub member: Option<Member>,
+    folder: Folder,
 }
 
 impl Catalog {
-    pub fn open(path: &Path, options: IndexOptions) -> io::Result<Self> {
-        fs::create_dir_all(path)?;
-        // A new folder has to outlast a power cut, or the writes in it would not. One that may not
-        // be opened is not ours, and so not new.
-        for parent in std::path::absolute(path)?.ancestors().skip(1) {
-            let _ = File::open(parent).and_then(|parent| parent.sync_all());
-        }
-        let folder = File::open(path)?;
-        folder.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => io::Error::other("in use by another process"),
-            TryLockError::Error(cause) => cause,
-        })?;
-        for entry in fs::read_dir(path)? {
-            let entry = entry?;
-            if entry.file_name().as_encoded_bytes().starts_with(TRASH.as_bytes()) {
-                fs::remove_dir_all(entry.path())?;
-            }
-        }
-        let (open, hasher, is_closed) = Default::default();
-        let turns = std::array::from_fn(|_| Mutex::new(()));
-        let aliases = Record::open(path.join(".aliases"))?;
-        Ok(Self { aliases, path: path.to_owned(), folder, options, open, turns, hasher, is_closed })
+    pub fn new(folder: Folder, member: Option<Member>, keeping: &Keeping) -> io::Result<Self> {
+        Ok(Self { aliases: Record::open(keeping, ALIASES)?, member, folder })
     }
 
-    /// The index, if it is open and no one has replaced its folder. This does not block.
-    pub fn peek(&self, name: &str) -> Option<Arc<Index>> {
-        let open = self.open.read();
-        let entry = open.get(name)?;
-        (identity(&entry.path).ok()? == entry.identity).then(|| entry.index.clone())
+    /// The index, if it is at hand. This does not block.
+    pub fn peek(&self, name: &str) -> Option<Served> {
+        let Some(member) = &self.member else { return self.folder.peek(name).map(Served::Alone) };
+        let index = member.cluster.meta().indexes.get(name)?.clone();
+        Some(Served::Spread(member.clone(), index))
     }
 
-    pub fn get(&self, name: &str) -> Result<Arc<Index>> {
-        self.peek(name).map_or_else(|| self.load(name, &self.turn(name)?), Ok)
+    pub fn get(&self, name: &str) -> Result<Served> {
+        match self.member {
+            None => self.folder.get(name).map(Served::Alone),
+            Some(_) => name::check_existing(name).and(self.peek(name).ok_or(Error::no_index(name))),
+        }
     }
 
     /// Whether there is an index of this name, even one that cannot be opened.
@@ -90,147 +53,78 @@ impl Catalog {
         self.get(name).map_or_else(|error| error.status >= 500, |_| true)
     }
 
-    /// The names in the data folder that may be indexes.
-    pub fn folders(&self) -> Result<Vec<String>> {
-        let entries = fs::read_dir(&self.path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-        let entries = entries.map_err(failed(&self.path))?.into_iter();
-        Ok(entries.filter_map(|entry| entry.file_name().into_string().ok()).collect())
+    /// The names that may be indexes.
+    pub fn names(&self) -> Result<Vec<String>> {
+        match &self.member {
+            None => self.folder.names(),
+            Some(member) => Ok(member.cluster.meta().indexes.keys().cloned().collect()),
+        }
     }
 
-    pub fn get_or_create(&self, name: &str) -> Result<Arc<Index>> {
-        if let Some(index) = self.peek(name) {
-            return Ok(index);
-        }
-        let turn = self.turn(name)?;
-        match self.load(name, &turn) {
-            Err(error) if error.status == 404 => self.make(name, Mapping::default(), &turn),
-            loaded => loaded,
+    pub fn get_or_create(&self, name: &str) -> Result<Served> {
+        match self.get(name) {
+            Err(error) if error.status == 404 => match self.create(name, Mapping::default()) {
+                // Another request may have come first.
+                Err(error) => self.get(name).map_err(|_| error),
+                Ok(()) => self.get(name),
+            },
+            found => found,
         }
     }
 
     pub fn create(&self, name: &str, mapping: Mapping) -> Result<()> {
-        self.make(name, mapping, &self.turn(name)?).map(drop)
+        self.check_no_alias(name)?;
+        let Some(member) = &self.member else { return self.folder.create(name, mapping) };
+        self.check_vacant(name)?;
+        member.wait(member.cluster.create_index(name, &mapping))
     }
 
     /// Refuses a name that a new index may not have, or that is taken.
     pub fn check_vacant(&self, name: &str) -> Result<()> {
+        if self.peek(name).is_some() {
+            return Err(Error::index_exists(name));
+        }
         name::check_new(name)?;
-        self.check_room(name)?;
-        if self.path.join(name).exists() { Err(taken(name)) } else { Ok(()) }
+        self.check_no_alias(name)?;
+        self.folder.check_vacant(name)
     }
 
     /// Makes an index of the copy in `backup`. It appears when it is whole.
     pub fn restore(&self, name: &str, backup: &Path) -> Result<()> {
         self.check_vacant(name)?;
-        Index::restore(backup, &self.path.join(name), &self.options)?;
-        tracing::info!(index = name, "restored");
-        self.get(name).map(drop)
+        self.folder.restore(name, backup)?;
+        let Some(member) = &self.member else { return self.get(name).map(drop) };
+        match member.wait(member.cluster.adopt_index(name)) {
+            // After any other error the cluster may yet take it, if only at the next start.
+            Err(error) if error.status < 500 => self.folder.delete(name).and(Err(error)),
+            adopted => adopted,
+        }
     }
 
-    /// Deletes an index, even a damaged one, but no folder that is something else or is in use.
+    /// Deletes an index, even a damaged one.
     pub fn delete(&self, name: &str) -> Result<()> {
-        let turn = self.turn(name)?;
-        match self.load(name, &turn) {
-            // Whether its last writes can be flushed no longer matters.
-            Ok(index) => drop(index.close()),
-            Err(error) if error.status == 500 => {}
-            Err(error) => return Err(error),
-        }
-        self.open.write().remove(name);
-        let trash = self.path.join(format!("{TRASH}{:016x}", RandomState::new().hash_one(name)));
-        let remove = || {
-            fs::rename(self.path.join(name), &trash)?;
-            self.folder.sync_all()?;
-            fs::remove_dir_all(&trash)
-        };
-        remove().map_err(failed(&self.path.join(name)))?;
-        tracing::info!(index = name, "deleted");
-        drop(turn);
+        match self.peek(name) {
+            Some(Served::Spread(member, index)) => member.wait(member.cluster.delete_index(&index)),
+            _ if self.member.is_some() => Err(Error::no_index(name)),
+            _ => self.folder.delete(name),
+        }?;
         self.aliases.update(|aliases| {
             aliases.remove_index(name);
             Ok(())
         })
     }
 
-    fn open_indexes(&self) -> Vec<Arc<Index>> {
-        let names: Vec<_> = self.open.read().keys().cloned().collect();
-        names.iter().filter_map(|name| self.peek(name)).collect()
-    }
-
     /// Flushes and closes every index, so that the next start has no log to replay.
     pub fn close(&self) -> Result<()> {
-        self.is_closed.store(true, Relaxed);
-        self.turns.iter().for_each(|turn| drop(turn.lock()));
-        let closed: Vec<_> = self.open_indexes().iter().map(|index| index.close()).collect();
-        Ok(closed.into_iter().collect::<Result<_, _>>()?)
+        let left = self.member.iter().try_for_each(|member| member.wait(member.cluster.stop()));
+        left.and(self.folder.close())
     }
 
-    fn turn(&self, name: &str) -> Result<MutexGuard<'_, ()>> {
-        let turn = self.turns[self.hasher.hash_one(name) as usize % self.turns.len()].lock();
-        if self.is_closed.load(Relaxed) { Err(EngineError::Closed.into()) } else { Ok(turn) }
-    }
-
-    fn load(&self, name: &str, _turn: &MutexGuard<()>) -> Result<Arc<Index>> {
-        name::check_existing(name)?;
-        if let Some(index) = self.peek(name) {
-            return Ok(index);
-        }
-        self.forget(name);
-        self.keep(name, Index::open(self.path.join(name), self.options.clone()))
-    }
-
-    fn make(&self, name: &str, mapping: Mapping, _turn: &MutexGuard<()>) -> Result<Arc<Index>> {
-        let path = self.path.join(name);
-        // A folder that `idxtool` made may have a name that a new index may not.
-        if name::check_existing(name).is_err() || !path.exists() {
-            name::check_new(name)?;
-        }
-        if self.peek(name).is_none() {
-            self.forget(name);
-        }
-        self.check_room(name)?;
-        let index = self.keep(name, Index::create(path, mapping, self.options.clone()))?;
-        tracing::info!(index = name, "created");
-        Ok(index)
-    }
-
-    fn check_room(&self, name: &str) -> Result<()> {
+    fn check_no_alias(&self, name: &str) -> Result<()> {
         if self.aliases.get().target(name).is_some() {
             let reason = format!("[{name}] is the name of an alias");
             return Err(Error::new(400, "invalid_index_name_exception", reason).in_index(name));
         }
-        if self.open.read().len() >= MAX_INDEXES {
-            return Err(Error::validation(format!(
-                "{MAX_INDEXES} indexes are open, which is the limit"
-            )));
-        }
         Ok(())
     }
-
-    /// Lets go of an index whose folder is gone, without a flush into the one that replaced it.
-    fn forget(&self, name: &str) {
-        let stale = self.open.write().remove(name);
-        drop(stale);
-    }
-
-    fn keep(&self, name: &str, opened: nostos_engine::Result<Index>) -> Result<Arc<Index>> {
-        let index = Arc::new(opened.map_err(|error| match error {
-            EngineError::NoIndex(_) => Error::no_index(name),
-            EngineError::Occupied(_) => taken(name),
-            error => Error::from(error).in_index(name),
-        })?);
-        let path = self.path.join(name);
-        let identity = identity(&path).map_err(failed(&path))?;
-        self.open.write().insert(name.to_owned(), Entry { index: index.clone(), path, identity });
-        Ok(index)
-    }
-}
-
-fn taken(name: &str) -> Error {
-    let reason = format!("index [{name}] already exists");
-    Error::new(400, "resource_already_exists_exception", reason).in_index(name)
-}
-
-fn identity(folder: &Path) -> io::Result<(u64, u64)> {
-    folder.metadata().map(|metadata| (metadata.dev(), metadata.ino()))
 }

@@ -18,7 +18,7 @@ use crate::access::{Key, Role, Scope, Selection, forbidden};
 use crate::metrics::Group;
 use crate::node::Node;
 
-/// Parameters of the requests that look after things. They change nothing on one node.
+/// Parameters of the requests that look after things. They change nothing here.
 pub(super) const HARMLESS: &[&str] =
     &["cluster_manager_timeout", "local", "master_timeout", "timeout", "wait_for_active_shards"];
 
@@ -33,14 +33,17 @@ pub(super) enum Need {
     Admin,
     /// It concerns the whole daemon, so the key has to be an admin's for every index.
     Unlimited,
+    /// Like `Read` and `Unlimited`, for what has to work while a cluster has no majority.
+    Status,
+    Rescue,
 }
 
 impl Need {
     fn role(self) -> Role {
         match self {
-            Self::Search | Self::Read => Role::Search,
+            Self::Search | Self::Read | Self::Status => Role::Search,
             Self::Write | Self::Load => Role::Write,
-            Self::Admin | Self::Unlimited => Role::Admin,
+            Self::Admin | Self::Unlimited | Self::Rescue => Role::Admin,
         }
     }
 
@@ -48,7 +51,7 @@ impl Need {
         match self {
             Self::Search => Group::Search,
             Self::Write | Self::Load => Group::Write,
-            Self::Read | Self::Admin | Self::Unlimited => Group::Other,
+            _ => Group::Other,
         }
     }
 
@@ -57,7 +60,7 @@ impl Need {
             let (needed, own) = (self.role().name(), key.role.name());
             return Err(forbidden(format!("this needs the role [{needed}]; the key has [{own}]")));
         }
-        if self == Self::Unlimited && !key.is_unlimited() {
+        if matches!(self, Self::Unlimited | Self::Rescue) && !key.is_unlimited() {
             return Err(forbidden("this needs an admin key for all indexes"));
         }
         Ok(())
@@ -80,6 +83,9 @@ pub(super) struct Call {
 impl Call {
     async fn read(node: Arc<Node>, request: Request, need: Need) -> Result<Self> {
         let (mut head, body) = request.into_parts();
+        if !matches!(need, Need::Status | Need::Rescue) {
+            node.catch_up().await?;
+        }
         let key = node.keys.authenticate(head.headers.get(AUTHORIZATION).map(|v| v.as_bytes()))?;
         key.iter().try_for_each(|key| need.check(key))?;
         let path = RawPathParams::from_request_parts(&mut head, &())

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::aliases::is_chosen;
 use super::call::{Answer, Call};
-use super::status::{Health, NODE_NAME, Report};
+use crate::catalog::{HEALTHS, Report, health_name};
 
 const PARAMS: [&str; 5] = ["bytes", "format", "h", "s", "v"];
 
@@ -21,13 +21,18 @@ enum Cell {
 
 pub(super) async fn indexes(call: Call) -> Result<Response> {
     call.blocking(|call| {
-        let wanted = call.params.object().get("health", |json| json.choice(&Health::NAMES))?;
+        let wanted = call.params.object().get("health", |json| json.choice(&HEALTHS))?;
         let names = call.indexes(&[&PARAMS[..], &["health", "pri"]].concat())?;
-        let reports = names.into_iter().map(|name| Report::new(&call.node, name));
+        let reports = call.node.catalog.overview(names).reports.into_iter();
         let row = |report: Report| {
-            let texts = [report.health.name(), "open", &report.name].map(|t| Cell::Text(t.into()));
-            let counts = [1, 0, report.documents, report.deleted, report.segments].map(Cell::Count);
-            texts.into_iter().chain(counts).chain([report.bytes; 2].map(Cell::Bytes)).collect()
+            let texts =
+                [health_name(report.health), "open", &report.name].map(|t| Cell::Text(t.into()));
+            let (shards, copies) = (report.shards.len() as u64, report.copies().count() as u64);
+            let (spares, bytes) =
+                ((copies / shards).saturating_sub(1), report.copies().map(|it| it.bytes).sum());
+            let counts = [shards, spares, report.documents, report.deleted, report.segments]
+                .map(Cell::Count);
+            texts.into_iter().chain(counts).chain([bytes, report.bytes].map(Cell::Bytes)).collect()
         };
         let rows = reports.filter(|report| wanted.is_none_or(|w| w == report.health)).map(row);
         let columns = "health status index pri rep docs.count docs.deleted segments.count \
@@ -48,8 +53,40 @@ pub(super) async fn aliases(call: Call) -> Result<Response> {
 
 pub(super) async fn nodes(call: Call) -> Result<Response> {
     call.takes_nothing(&PARAMS)?;
-    let row = [NODE_NAME, "*", env!("CARGO_PKG_VERSION")].map(|text| Cell::Text(text.into()));
-    table(&call, "name master version", vec![row.into()])
+    call.blocking(|call| {
+        let mut rows = Vec::new();
+        for node in call.node.catalog.overview([]).nodes.into_iter().filter(|node| node.up) {
+            let master = if node.master { "*" } else { "-" }.to_owned();
+            let texts = [node.name, master, node.id, node.http, node.standing].map(Cell::Text);
+            rows.push(texts.into_iter().chain([Cell::Count(node.shards)]).collect());
+        }
+        table(call, "name master id http_address standing shards", rows)
+    })
+    .await
+}
+
+pub(super) async fn shards(call: Call) -> Result<Response> {
+    call.blocking(|call| {
+        let (reports, mut rows) =
+            (call.node.catalog.overview(call.indexes(&PARAMS)?).reports, Vec::new());
+        for Report { name, shards, .. } in reports {
+            for (copies, number) in shards.into_iter().zip(0..) {
+                rows.extend(copies.into_iter().map(|copy| {
+                    vec![
+                        Cell::Text(name.clone()),
+                        Cell::Count(number),
+                        Cell::Text(if copy.primary { "p" } else { "r" }.into()),
+                        Cell::Text(copy.state.into()),
+                        Cell::Count(copy.documents),
+                        Cell::Bytes(copy.bytes),
+                        Cell::Text(copy.node),
+                    ]
+                }));
+            }
+        }
+        table(call, "index shard prirep state docs store node", rows)
+    })
+    .await
 }
 
 /// Sorts the rows, and shows the chosen ones of `columns`, which has spaces between the names.

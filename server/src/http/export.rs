@@ -15,11 +15,12 @@ const WAITING_CHUNKS: usize = 4;
 /// An error after the first chunk breaks the connection, so that no one takes a part for the whole.
 pub(super) async fn export(call: Call) -> Result<Response> {
     call.takes_nothing(&[])?;
-    let (_, index) = call.scope.index(&call.index).await?;
+    let (name, index) = call.scope.index(&call.index).await?;
+    let view =
+        call.node.blocking(move || index.refresh().map(|()| index)).await?.view(name).await?;
     let (sender, mut receiver) = mpsc::channel(WAITING_CHUNKS);
     let work = call.node.blocking(move || {
-        index.refresh()?;
-        nostos_api::export(&index.snapshot(), |lines| {
+        view.export(|lines| {
             let sent = sender.blocking_send(Bytes::copy_from_slice(lines));
             sent.map_err(|_| Error::argument("the client has left"))
         })

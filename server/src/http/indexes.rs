@@ -3,13 +3,14 @@
 use std::num::NonZero;
 
 use nostos_api::{Error, Json, Object, Reply, Result};
-use nostos_engine::{Index, Mapping};
+use nostos_cluster::Chore;
+use nostos_engine::Mapping;
 use serde_json::{Map, Value, json};
 
 use super::aliases;
 use super::call::{Call, acknowledged};
 use crate::access::Selection;
-use crate::catalog::AliasChanges;
+use crate::catalog::{AliasChanges, Served};
 
 pub(super) async fn create(call: Call) -> Result<Reply> {
     call.takes(&[])?;
@@ -114,11 +115,11 @@ pub(super) async fn data_streams(call: Call) -> Result<Reply> {
 }
 
 pub(super) async fn refresh(call: Call) -> Result<Reply> {
-    on_each(call, &[], Index::refresh).await
+    on_each(call, &[], Served::refresh).await
 }
 
 pub(super) async fn flush(call: Call) -> Result<Reply> {
-    on_each(call, &["force", "wait_if_ongoing"], Index::flush).await
+    on_each(call, &["force", "wait_if_ongoing"], |index| index.maintain(Chore::Flush)).await
 }
 
 pub(super) async fn force_merge(call: Call) -> Result<Reply> {
@@ -127,25 +128,27 @@ pub(super) async fn force_merge(call: Call) -> Result<Reply> {
     let default = if call.flag("only_expunge_deletes")? { usize::MAX } else { 1 };
     let most = most.map_or(default, NonZero::get);
     let known = &["flush", "max_num_segments", "only_expunge_deletes", "wait_for_completion"];
-    on_each(call, known, move |index| index.compact(most, |_| true)).await
+    on_each(call, known, move |index| index.maintain(Chore::Compact(most))).await
 }
 
 pub(super) async fn inspect(call: Call) -> Result<Reply> {
     call.takes_nothing(&["term"])?;
-    let (_, index) = call.scope.index(&call.index).await?;
+    let (name, index) = call.scope.index(&call.index).await?;
+    let view = index.view(name).await?;
     call.blocking(move |call| {
         let term = call.params.object().get("term", Json::text)?;
-        nostos_api::inspect(&index.snapshot(), term.as_deref())
+        view.inspect(term.as_deref())
     })
     .await
 }
 
 pub(super) async fn verify(call: Call) -> Result<Reply> {
     call.takes_nothing(&[])?;
-    let (_, index) = call.scope.index(&call.index).await?;
-    call.blocking(move |_| {
-        index.verify()?;
-        Ok(Reply::of(&json!({ "documents": index.snapshot().len() })))
+    let (name, index) = call.scope.index(&call.index).await?;
+    call.blocking(move |call| {
+        index.maintain(Chore::Verify)?;
+        let reports = call.node.catalog.overview([name]).reports;
+        Ok(Reply::of(&json!({ "documents": reports.first().map(|report| report.documents) })))
     })
     .await
 }
@@ -154,11 +157,11 @@ pub(super) async fn verify(call: Call) -> Result<Reply> {
 async fn on_each(
     call: Call,
     known: &'static [&str],
-    work: impl Fn(&Index) -> nostos_engine::Result<()> + Send + 'static,
+    work: impl Fn(&Served) -> Result<()> + Send + 'static,
 ) -> Result<Reply> {
     Object::body(&call.body)?.finish()?;
     call.blocking(move |call| {
-        let work = |name: &String| Ok(work(&*call.node.catalog.get(name)?)?);
+        let work = |name: &String| work(&call.node.catalog.get(name)?);
         let results: Vec<Result<()>> = call.indexes(known)?.iter().map(work).collect();
         let count = results.len();
         results.into_iter().collect::<Result<()>>()?;

@@ -112,8 +112,8 @@ impl Purge {
         let Some((name, index)) = call.scope.single(&call.index, selection).await? else {
             return Ok(());
         };
-        let mut cursor =
-            Cursor::new(name.clone(), index.snapshot(), &self.params, self.search.as_bytes())?;
+        let view = index.clone().view(name.clone()).await?;
+        let mut cursor = Cursor::new(view, &self.params, self.search.as_bytes())?;
         while tally.deleted < self.most && tally.failures.is_empty() {
             let page = cursor.next(&call.node).await?;
             let hits = Object::body(&page.body)?.require("hits")?.object()?.require("hits")?;
@@ -128,7 +128,7 @@ impl Purge {
             tally.add(&name, outcomes, self.proceeds)?;
         }
         if self.refreshes {
-            call.node.blocking(move || Ok(index.refresh()?)).await?;
+            call.node.blocking(move || index.refresh()).await?;
         }
         Ok(())
     }

@@ -8,6 +8,7 @@ use nostos_engine::Mapping;
 use super::call::{Call, failure, list};
 use super::{batch, scrolls};
 use crate::access::Selection;
+use crate::catalog::View;
 use crate::paging::keep_alive;
 
 /// The most searches in one `_msearch`, and the most bytes of their replies.
@@ -53,12 +54,11 @@ async fn run(
     body: &[u8],
     parse: Parser,
 ) -> Result<Reply> {
-    let (name, snapshot) = match call.scope.single(names, selection).await? {
-        Some((name, index)) => (name, index.snapshot()),
-        None => Default::default(),
-    };
-    let search = parse(snapshot.mapping(), &call.params, body)?;
-    call.node.search(name, snapshot, search).await
+    let parse = |mapping: &Mapping| parse(mapping, &call.params, body);
+    match call.scope.single(names, selection).await? {
+        Some((name, index)) => index.search(&call.node, name, parse).await,
+        None => View::empty().search(&call.node, parse(&Mapping::default())?).await,
+    }
 }
 
 /// `_msearch`. A search that fails does so alone.
@@ -122,7 +122,6 @@ pub(super) async fn analyze(call: Call) -> Result<Reply> {
         "" => None,
         names => call.scope.single(names, || Selection::parse(&mut call.params.object())).await?,
     };
-    let snapshot = index.map(|(_, index)| index.snapshot()).unwrap_or_default();
-    call.blocking(move |call| nostos_api::analyze(snapshot.mapping(), &call.params, &call.body))
-        .await
+    let mapping = index.map(|(_, index)| index.mapping()).unwrap_or_default();
+    call.blocking(move |call| nostos_api::analyze(&mapping, &call.params, &call.body)).await
 }

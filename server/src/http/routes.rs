@@ -8,10 +8,11 @@ use axum::response::Response;
 use axum::routing::{MethodFilter, delete, get, on, post};
 use nostos_api::Error;
 
-use super::call::Need::{Admin, Load, Read, Search, Unlimited, Write};
+use super::call::Need::{Admin, Load, Read, Rescue, Search, Status, Unlimited, Write};
 use super::call::{handler, respond};
 use super::{
-    aliases, cat, documents, export, indexes, keys, purge, reads, scrolls, snapshots, status,
+    aliases, cat, cluster, documents, export, health, indexes, keys, purge, reads, scrolls,
+    snapshots, status,
 };
 use crate::node::Node;
 
@@ -29,8 +30,8 @@ pub(super) fn router() -> Routes {
     };
     let all = [searching(), documents(), indexes(), operations()].into_iter().flatten();
     all.fold(Router::new(), add)
-        .route("/", get(handler(Read, status::about)))
-        .route("/metrics", get(handler(Read, status::metrics)))
+        .route("/", get(handler(Status, status::about)))
+        .route("/metrics", get(handler(Status, status::metrics)))
         .merge(crate::ui::routes())
         .fallback(async |request: Request| no_route(400, &request))
         .method_not_allowed_fallback(async |request: Request| no_route(405, &request))
@@ -111,9 +112,13 @@ fn operations() -> Vec<(&'static str, Route)> {
         .delete(handler(Unlimited, snapshots::delete));
     vec![
         ("/_cat/aliases[/{id}]", get(handler(Read, cat::aliases))),
-        ("/_cat/indices[/{index}]", get(handler(Read, cat::indexes))),
-        ("/_cat/nodes", get(handler(Read, cat::nodes))),
-        ("/_cluster/health[/{index}]", get(handler(Read, status::health))),
+        ("/_cat/indices[/{index}]", get(handler(Status, cat::indexes))),
+        ("/_cat/nodes", get(handler(Status, cat::nodes))),
+        ("/_cat/shards[/{index}]", get(handler(Status, cat::shards))),
+        ("/_cluster/health[/{index}]", get(handler(Status, health::health))),
+        ("/_cluster/recover", post(handler(Rescue, cluster::recover))),
+        ("/_cluster/remove/{id}", post(handler(Unlimited, cluster::remove))),
+        ("/_cluster/status[/{index}]", get(handler(Status, cluster::status))),
         ("/_security/_authenticate", get(handler(Read, keys::describe_own))),
         ("/_security/api_key", keys),
         ("/_snapshot[/{index}]", repository),

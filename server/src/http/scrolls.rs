@@ -1,27 +1,29 @@
 //! The handlers of scrolls and points in time.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use nostos_api::{Error, Json, Object, Reply, Result, Search};
+use nostos_api::{Json, Object, Reply, Result};
 use serde_json::json;
 
 use super::call::{Call, list};
 use crate::access::Selection;
-use crate::paging::{Cursor, Pin, break_ties, keep_alive};
+use crate::catalog::View;
+use crate::paging::{Cursor, Pin, Request, keep_alive};
 
 /// `_search?scroll`.
 pub(super) async fn start(call: Call, keep_alive: Duration) -> Result<Reply> {
     let selection = || Selection::parse(&mut call.params.object());
     let Some((name, index)) = call.scope.single(&call.index, selection).await? else {
-        let mut cursor = Cursor::new(String::new(), Arc::default(), &call.params, &call.body)?;
+        let mut cursor = Cursor::new(View::empty(), &call.params, &call.body)?;
         return cursor.next(&call.node).await;
     };
-    let mut cursor = Cursor::new(name, index.snapshot(), &call.params, &call.body)?;
+    let view = index.view(name).await?;
+    let mut cursor = Cursor::new(view.clone(), &call.params, &call.body)?;
     let (reply, bytes) = (cursor.next(&call.node).await?, cursor.bytes());
     let pin = Pin::Scroll(Arc::new(cursor.into()));
-    let id = call.node.pins.add(call.scope.owner(), &index, (pin, bytes), keep_alive)?;
+    let id = hold(&call, view, (pin, bytes), keep_alive)?;
     Ok(reply.with("_scroll_id", &id))
 }
 
@@ -32,10 +34,7 @@ pub(super) async fn next(call: Call) -> Result<Reply> {
     let time = option("scroll").as_ref().map(keep_alive).transpose()?;
     let id = option("scroll_id").as_ref().map_or(Ok(call.id.as_str().into()), Json::text)?;
     body.finish()?;
-    let Some(Pin::Scroll(cursor)) = call.node.pins.renew(call.scope.owner(), &id, time) else {
-        return Err(missing(&id));
-    };
-    Ok(cursor.lock().await.next(&call.node).await?.with("_scroll_id", &id))
+    call.node.page(call.scope.owner(), &id, Request::Next { id: id.to_string(), time }).await
 }
 
 pub(super) async fn clear(call: Call) -> Result<Reply> {
@@ -43,11 +42,10 @@ pub(super) async fn clear(call: Call) -> Result<Reply> {
     let mut body = Object::body(&call.body)?;
     let ids = body.get("scroll_id", list)?.or(call.params.object().get("scroll_id", list)?);
     body.finish()?;
-    let ids: HashSet<_> = ids.as_ref().unwrap_or(&call.id).split(',').collect();
+    let ids: BTreeSet<_> = ids.as_ref().unwrap_or(&call.id).split(',').map(str::to_owned).collect();
     let is_all = ids.contains("_all");
-    let is_chosen =
-        |id: &str, pin: &Pin| matches!(pin, Pin::Scroll(_)) && (is_all || ids.contains(id));
-    Ok(freed(call.node.pins.remove(call.scope.owner(), is_chosen), is_all))
+    let ids = if is_all { BTreeSet::new() } else { ids };
+    Ok(freed(call.node.free(call.scope.owner(), ids).await, is_all))
 }
 
 pub(super) async fn open_point(call: Call) -> Result<Reply> {
@@ -55,8 +53,8 @@ pub(super) async fn open_point(call: Call) -> Result<Reply> {
     call.takes_nothing(&[&harmless[..], &["keep_alive"]].concat())?;
     let time = keep_alive(&call.params.object().require("keep_alive")?)?;
     let (name, index) = call.scope.index(&call.index).await?;
-    let pin = Pin::PointInTime(name, index.snapshot());
-    let id = call.node.pins.add(call.scope.owner(), &index, (pin, 0), time)?;
+    let view = index.view(name).await?;
+    let id = hold(&call, view.clone(), (Pin::PointInTime(view), 0), time)?;
     let shards = json!({ "total": 1, "successful": 1, "skipped": 0, "failed": 0 });
     Ok(Reply::of(&json!({ "id": id, "_shards": shards })))
 }
@@ -66,46 +64,25 @@ pub(super) async fn close_point(call: Call) -> Result<Reply> {
     let mut body = Object::body(&call.body)?;
     let id = body.require("id")?.text()?;
     body.finish()?;
-    Ok(freed(call.node.pins.remove(call.scope.owner(), |own, _| own == id), false))
+    Ok(freed(call.node.free(call.scope.owner(), [id.into_owned()].into()).await, false))
 }
 
 /// Answers a search whose `body` had the member `pit`.
-pub(super) async fn search_point(
-    call: &Call,
-    pit: Json<'_>,
-    mut body: Object<'_>,
-) -> Result<Reply> {
+pub(super) async fn search_point(call: &Call, pit: Json<'_>, body: Object<'_>) -> Result<Reply> {
     let mut pit = pit.object()?;
     let (id, time) = (pit.require("id")?.text()?, pit.get("keep_alive", keep_alive)?);
     pit.finish()?;
-    let Some(Pin::PointInTime(name, snapshot)) =
-        call.node.pins.renew(call.scope.owner(), &id, time)
-    else {
-        return Err(missing(&id));
-    };
-    // The id becomes the last key, so that `search_after` skips no ties. Values that a client has
-    // made for its own keys alone are taken as they are.
-    let given = body.clone().get("search_after", Json::items)?.map(|values| values.len());
-    let keys = body.clone().get("sort", Json::items)?.filter(|keys| Some(keys.len()) != given);
-    let sort = keys.map(|keys| break_ties(&keys.iter().map(|key| key.raw).collect::<Vec<_>>()));
-    let body = match sort.transpose()? {
-        Some(sort) => {
-            body.take("sort");
-            body.to_json(&[("sort", &sort)])
-        }
-        None => body.to_json(&[]),
-    };
-    let search = Search::parse(snapshot.mapping(), &call.params, body.as_bytes())?;
-    Ok(call.node.search(name, snapshot, search).await?.with("pit_id", &id))
+    let (params, body) = (call.params.clone(), body.to_json(&[]));
+    let request = Request::Search { id: id.to_string(), time, params, body };
+    call.node.page(call.scope.owner(), &id, request).await
+}
+
+fn hold(call: &Call, view: View, pin: (Pin, usize), time: Duration) -> Result<String> {
+    call.node.pins.add((&call.node.pin_prefix(), call.scope.owner()), view, pin, time)
 }
 
 fn freed(count: usize, may_be_none: bool) -> Reply {
     let mut reply = Reply::of(&json!({ "succeeded": true, "num_freed": count }));
     reply.status = if count > 0 || may_be_none { 200 } else { 404 };
     reply
-}
-
-fn missing(id: &str) -> Error {
-    let reason = format!("no search context [{id:.80}]: it may have expired, or have been closed");
-    Error::new(404, "search_context_missing_exception", reason)
 }

@@ -1,11 +1,10 @@
 //! Walks through all the hits of a search. Each page is an ordinary search with `search_after`, so
 //! a cursor's size does not depend on the number of hits.
 
-use std::sync::Arc;
-
 use nostos_api::{Error, Json, Object, Params, Reply, Result, Search};
-use nostos_engine::{Query, Snapshot};
+use nostos_engine::Query;
 
+use crate::catalog::View;
 use crate::node::Node;
 
 /// The keys that order by id, which no two documents share.
@@ -15,8 +14,7 @@ const ID_KEYS: [&str; 3] = ["_doc", "_id", "_shard_doc"];
 const FIRST_ONLY: [&str; 3] = ["aggregations", "aggs", "rest_total_hits_as_int"];
 
 pub(crate) struct Cursor {
-    index: String,
-    snapshot: Arc<Snapshot>,
+    view: View,
     params: Params,
     /// The body of the request, whose order has no ties.
     body: String,
@@ -34,12 +32,7 @@ struct Place {
 }
 
 impl Cursor {
-    pub fn new(
-        index: String,
-        snapshot: Arc<Snapshot>,
-        params: &Params,
-        body: &[u8],
-    ) -> Result<Self> {
+    pub fn new(view: View, params: &Params, body: &[u8]) -> Result<Self> {
         let (mut url, mut body) = (params.object(), Object::body(body)?);
         let mut option = |name| [url.take(name), body.take(name)].into_iter().flatten().next();
         if option("from").is_some_and(|from| from.count::<u64>().ok() != Some(0)) {
@@ -58,7 +51,7 @@ impl Cursor {
         };
         let (mut params, body) = (params.clone(), body.to_json(&[("sort", &sort)]));
         ["from", "scroll", "sort", "track_total_hits"].iter().for_each(|name| params.remove(name));
-        Ok(Self { index, snapshot, params, body, place: None })
+        Ok(Self { view, params, body, place: None })
     }
 
     /// The memory that it holds, roughly.
@@ -70,7 +63,7 @@ impl Cursor {
     pub async fn next(&mut self, node: &Node) -> Result<Reply> {
         let search = self.search()?;
         let query = search.query.clone();
-        let mut reply = node.search(self.index.clone(), self.snapshot.clone(), search).await?;
+        let mut reply = self.view.search(node, search).await?;
         let mut hits = Object::body(&reply.body)?.require("hits")?.object()?;
         let last = hits.require("hits")?.items()?.pop();
         let after = last.map(|hit| Ok::<_, Error>(hit.object()?.require("sort")?.raw.to_owned()));
@@ -98,7 +91,7 @@ impl Cursor {
             more.extend(place.after.as_deref().map(|after| ("search_after", after)));
         }
         let body = body.to_json(&more);
-        let mut search = Search::parse(self.snapshot.mapping(), &self.params, body.as_bytes())?;
+        let mut search = Search::parse(self.view.mapping(), &self.params, body.as_bytes())?;
         if search.options.limit == 0 {
             return Err(Error::validation("a scroll needs a [size] above 0"));
         }

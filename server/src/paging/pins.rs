@@ -2,15 +2,15 @@
 //! so there is a limit to their number and to their life.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nostos_api::{Error, Json, Result};
-use nostos_engine::{Index, Snapshot};
 use parking_lot::Mutex;
 
 use super::Cursor;
 use crate::access::random_hex;
+use crate::catalog::View;
 
 /// The most pins of one key, and the most bytes of their requests. As the limits are for each key,
 /// one that is given to the public cannot use up the room of the others.
@@ -22,8 +22,7 @@ const MAX_KEEP_ALIVE: Duration = Duration::from_hours(24);
 #[derive(Clone)]
 pub(crate) enum Pin {
     Scroll(Arc<tokio::sync::Mutex<Cursor>>),
-    /// An index's name, and its snapshot.
-    PointInTime(String, Arc<Snapshot>),
+    PointInTime(View),
 }
 
 /// By the key's id, and then by their own.
@@ -33,7 +32,7 @@ pub(crate) struct Pins(Mutex<HashMap<String, HashMap<String, Held>>>);
 struct Held {
     pin: Pin,
     /// A pin ends with its index.
-    index: Weak<Index>,
+    view: View,
     bytes: usize,
     keep_alive: Duration,
     used: Instant,
@@ -41,7 +40,7 @@ struct Held {
 
 impl Held {
     fn is_alive(&self) -> bool {
-        self.used.elapsed() < self.keep_alive && self.index.strong_count() > 0
+        self.used.elapsed() < self.keep_alive && self.view.is_alive()
     }
 }
 
@@ -51,15 +50,15 @@ pub(crate) fn keep_alive(json: &Json) -> Result<Duration> {
 }
 
 impl Pins {
-    /// Holds a pin of that many `bytes`, and returns its id.
+    /// Holds a pin of that many `bytes`, and returns its id, which starts with `prefix`.
     pub fn add(
         &self,
-        owner: &str,
-        index: &Arc<Index>,
+        (prefix, owner): (&str, &str),
+        view: View,
         (pin, bytes): (Pin, usize),
         keep_alive: Duration,
     ) -> Result<String> {
-        let (id, mut all) = (random_hex(16), self.0.lock());
+        let (id, mut all) = (format!("{prefix}{}", random_hex(16)), self.0.lock());
         let own = all.entry(owner.to_owned()).or_default();
         let held: usize = own.values().map(|held| held.bytes).sum();
         if own.len() >= MAX_PINS || held + bytes > MAX_BYTES {
@@ -68,8 +67,7 @@ impl Pins {
                  {MAX_BYTES} bytes; close some, or let them expire"
             )));
         }
-        let (index, used) = (Arc::downgrade(index), Instant::now());
-        own.insert(id.clone(), Held { pin, index, bytes, keep_alive, used });
+        own.insert(id.clone(), Held { pin, view, bytes, keep_alive, used: Instant::now() });
         Ok(id)
     }
 

@@ -8,7 +8,7 @@ use super::{Json, Object};
 const GENERAL: [&str; 4] = ["error_trace", "filter_path", "human", "pretty"];
 
 /// Decoded parameters, each as a JSON string. Of two with one name, the last counts.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Params(BTreeMap<String, String>);
 
 impl Params {

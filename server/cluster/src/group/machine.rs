@@ -280,7 +280,14 @@ impl RaftStateMachine<Types> for Machine {
                 Ok(())
             })
         };
+        let refreshed = || self.0.applied.borrow().state.refreshed;
+        let before = refreshed();
         self.0.host.blocking(apply).await.map_err(io::Error::other)?;
+        if refreshed() > before {
+            // If this fails, the next search tries again and tells why.
+            let (replica, due) = (self.replica(), refreshed());
+            self.0.host.workers.block(Box::new(move || drop(replica.show(due))));
+        }
         let index = self.0.applied.borrow().position.index;
         self.note_write(index);
         self.0.log.evict(index, CACHE_BYTES);

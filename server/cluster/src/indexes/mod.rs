@@ -10,7 +10,7 @@ use std::time::Duration;
 use futures_util::future::{join_all, try_join_all};
 use nostos_api::{Error, Result};
 use nostos_engine::replica::Download;
-use nostos_engine::{Mapping, Snapshot};
+use nostos_engine::{Index, Mapping, Snapshot};
 use serde::{Deserialize, Serialize};
 
 pub use reading::Moment;
@@ -34,6 +34,17 @@ pub enum Chore {
     Verify,
 }
 
+impl Chore {
+    /// Does it to one index. This blocks.
+    pub fn run(self, index: &Index) -> nostos_engine::Result<()> {
+        match self {
+            Self::Flush => index.flush(),
+            Self::Compact(most) => index.compact(most, |_| true),
+            Self::Verify => index.verify(),
+        }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Maintain(Chore, u64);
 
@@ -47,12 +58,7 @@ impl Call for Maintain {
     async fn answer(self, context: Context) -> Answer<()> {
         let (group, Self(chore, mapping_version)) = (context.group()?, self);
         group.snapshot(&context.cluster, mapping_version).await?;
-        let done = group.with(move |replica| match chore {
-            Chore::Flush => replica.index().flush(),
-            Chore::Compact(most) => replica.index().compact(most, |_| true),
-            Chore::Verify => replica.index().verify(),
-        });
-        Ok(done.await.map_err(Error::from)?)
+        Ok(group.with(move |replica| chore.run(replica.index())).await.map_err(Error::from)?)
     }
 }
 

@@ -111,7 +111,7 @@ impl Meta {
     }
 
     /// The index as it is now, unless it was deleted.
-    pub(crate) fn latest(&self, index: &IndexMeta) -> Result<&Arc<IndexMeta>> {
+    pub fn latest(&self, index: &IndexMeta) -> Result<&Arc<IndexMeta>> {
         let same = self.indexes.get(&index.name).filter(|latest| latest.id == index.id);
         same.ok_or_else(|| Error::no_index(&index.name))
     }
