@@ -11,7 +11,9 @@ from pathlib import Path
 from suite import (
     beyond_memory,
     building,
+    cluster,
     differential,
+    faults,
     files,
     latency,
     parallelism,
@@ -49,6 +51,13 @@ PARTS: dict[str, Callable[[Work], None]] = {
     "refresh": latency.refresh_part,
     "load": latency.load_part,
     "restart": latency.restart_part,
+    "copies": cluster.copies_part,
+    "hops": cluster.hops_part,
+    "nodes": cluster.nodes_part,
+    "idle": cluster.idle_part,
+    "failover": cluster.failover_part,
+    "placement": cluster.placement_part,
+    "faults": faults.faults_part,
 }
 
 
@@ -87,6 +96,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=6, help="a query's time is the best of these (default: 6)")
     add("--warmup", type=float, default=1, metavar="SECONDS", help="per engine (default: 1)")
     add("--lucene-warmup", type=float, default=50, metavar="SECONDS", help="default: 50")
+    add("--fault-minutes", type=float, default=10, metavar="N", help="for `faults` (default: 10)")
     add("--keep-index", action="store_true", help="reuse our indexes from an earlier run")
     add("--binaries", type=Path, metavar="DIR", help="our programs (default: build for release)")
     arguments = parser.parse_args()

@@ -42,6 +42,11 @@ class Server:
             sys.exit(f"{index} has {found} documents, not {expected}")
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
 def connect(process: subprocess.Popen[bytes], port: int, log: Path) -> Connection:
     while process.poll() is None:
         try:
@@ -56,8 +61,7 @@ def serving(
     work: Work, data: Path, engine: str = "nostos", options: Sequence[str] = ()
 ) -> Iterator[Server]:
     """Starts a server on the folder `data`, and stops it cleanly at the end."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     commands: dict[str, list[str | Path]] = {
         "nostos": [work.binaries / "nostosd", "--data", data, "--listen", f"127.0.0.1:{port}"],
         "opensearch": [BENCHES / "peers" / "opensearch" / "run", data, str(port)],

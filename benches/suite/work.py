@@ -47,6 +47,7 @@ class Work:
     rounds: int
     warmup: float
     lucene_warmup: float
+    fault_minutes: float
     keep_index: bool
     built: set[Path] = field(default_factory=set)
 

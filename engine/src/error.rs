@@ -35,7 +35,7 @@ pub enum Error {
     #[error("{}: in use by another process", .0.display())]
     Locked(PathBuf),
     /// The folder belongs to a node of a cluster, whose writes have to reach the other nodes too.
-    #[error("{}: belongs to a cluster; write through one of its nodes, by URL", .0.display())]
+    #[error("{}: belongs to a cluster; use the URL of the index on one of its nodes", .0.display())]
     Replicated(PathBuf),
     /// An operation's condition does not hold: the document exists, or has changed.
     #[error("{0}")]

@@ -31,8 +31,8 @@ pub enum Health {
 pub struct Status {
     /// The meta state of the node that asked.
     pub meta: Arc<Meta>,
-    /// The nodes that answered, each with whether it can serve.
-    pub nodes: BTreeMap<NodeId, bool>,
+    /// The nodes that answered, each with its release.
+    pub nodes: BTreeMap<NodeId, String>,
     replicas: BTreeMap<GroupId, Vec<ReplicaStatus>>,
     problems: BTreeMap<GroupId, Vec<(NodeId, String)>>,
 }
@@ -80,7 +80,7 @@ pub(crate) struct Survey;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Surveyed {
-    can_serve: bool,
+    release: String,
     replicas: Vec<(GroupId, ReplicaStatus)>,
     problems: BTreeMap<GroupId, String>,
 }
@@ -93,7 +93,7 @@ impl Call for Survey {
         let read = move || Ok(groups.iter().map(|group| (group.id, describe(group))).collect());
         let replicas = cluster.host.blocking(read).await?;
         let problems = cluster.keepers.problems.lock().clone();
-        Ok(Surveyed { can_serve: cluster.leased_meta().is_some(), replicas, problems })
+        Ok(Surveyed { release: env!("CARGO_PKG_VERSION").into(), replicas, problems })
     }
 }
 
@@ -126,8 +126,8 @@ impl Cluster {
         let (replicas, problems) = Default::default();
         let mut status = Status { meta, nodes: BTreeMap::new(), replicas, problems };
         for (node, answer) in nodes.into_iter().zip(answers) {
-            let Ok(Ok(Surveyed { can_serve, replicas, problems })) = answer else { continue };
-            status.nodes.insert(node, can_serve);
+            let Ok(Ok(Surveyed { release, replicas, problems })) = answer else { continue };
+            status.nodes.insert(node, release);
             for (group, replica) in replicas {
                 status.replicas.entry(group).or_default().push(replica);
             }

@@ -37,6 +37,7 @@ pub(crate) struct NodeReport {
     pub http: String,
     /// Whether it has answered.
     pub up: bool,
+    pub version: String,
     pub standing: String,
     /// Whether it leads the state that the nodes share.
     pub master: bool,
@@ -162,6 +163,7 @@ impl Catalog {
             id: NodeId::to_string(&node),
             http: member.http.clone(),
             up: status.nodes.contains_key(&node),
+            version: status.nodes.get(&node).cloned().unwrap_or_default(),
             standing: member.standing.to_string(),
             master: shared.leader.is_some_and(|leader| leader.id.node == node),
             shards: status.columns_on(node) as u64,
@@ -179,6 +181,7 @@ impl Catalog {
             id: String::new(),
             http: String::new(),
             up: true,
+            version: env!("CARGO_PKG_VERSION").into(),
             standing: nostos_cluster::Standing::Active.to_string(),
             master: true,
             shards: self.folder.open_count() as u64,

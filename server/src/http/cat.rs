@@ -57,10 +57,11 @@ pub(super) async fn nodes(call: Call) -> Result<Response> {
         let mut rows = Vec::new();
         for node in call.node.catalog.overview([]).nodes.into_iter().filter(|node| node.up) {
             let master = if node.master { "*" } else { "-" }.to_owned();
-            let texts = [node.name, master, node.id, node.http, node.standing].map(Cell::Text);
+            let texts = [node.name, master, node.version, node.id, node.http, node.standing]
+                .map(Cell::Text);
             rows.push(texts.into_iter().chain([Cell::Count(node.shards)]).collect());
         }
-        table(call, "name master id http_address standing shards", rows)
+        table(call, "name master version id http_address standing shards", rows)
     })
     .await
 }

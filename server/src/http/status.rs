@@ -106,11 +106,7 @@ pub(super) async fn metrics(call: Call) -> Result<Response> {
 fn write_cluster(cluster: &Cluster, overview: &Overview, page: &mut Exposition) {
     page.gauge("nostos_cluster_health", "0 is green, 1 yellow and 2 red.", overview.health as u64);
     page.gauge("nostos_cluster_nodes", "Members.", overview.nodes.len());
-    page.gauge(
-        "nostos_cluster_nodes_up",
-        "Members that answer.",
-        nodes_up(overview),
-    );
+    page.gauge("nostos_cluster_nodes_up", "Members that answer.", nodes_up(overview));
     page.family(
         "nostos_cluster_unsettled_shards",
         "gauge",

@@ -81,8 +81,19 @@ impl Daemon {
         Some(line.strip_prefix("admin key: ").unwrap().to_owned())
     }
 
+    /// Where its peers reach it.
+    pub fn peer(&self) -> String {
+        let named =
+            |line: &String| Some(line.split_once("peers reach this node at ")?.1.to_owned());
+        self.log.lock().unwrap().iter().find_map(named).expect("a node names its address")
+    }
+
     pub fn terminate(&mut self) -> ExitStatus {
         kill_process(Pid::from_child(&self.process), Signal::TERM).unwrap();
+        self.wait()
+    }
+
+    pub fn wait(&mut self) -> ExitStatus {
         self.process.wait().unwrap()
     }
 }

@@ -2,6 +2,7 @@
 
 mod aliases;
 mod bulk;
+mod cluster;
 mod crashes;
 mod daemon;
 mod documents;

@@ -107,6 +107,9 @@ pub(super) enum Command {
     /// Score a TREC run against relevance judgments
     #[command(after_help = EVAL_EXAMPLES)]
     Eval(Eval),
+    /// Look after a cluster
+    #[command(subcommand, after_help = super::cluster::EXAMPLES)]
+    Cluster(super::cluster::Cluster),
     /// Print a shell's completion script
     #[command(after_help = COMPLETIONS_EXAMPLE)]
     Completions { shell: clap_complete::Shell },

@@ -2,6 +2,7 @@
 
 mod args;
 mod change;
+mod cluster;
 mod console;
 mod experiment;
 mod inspect;
@@ -46,6 +47,7 @@ fn run(command: Command, output: &mut Output) -> Result<ExitCode> {
         Command::Reduce(arguments) => reduce::run(&arguments, output)?,
         Command::Run(arguments) => experiment::run(&arguments, output)?,
         Command::Eval(arguments) => experiment::eval(&arguments, output)?,
+        Command::Cluster(command) => return cluster::run(&command, output),
         Command::Completions { shell } => {
             // The generator panics on a closed pipe, so it writes to memory.
             let mut script = Vec::new();

@@ -5,6 +5,7 @@ mod remote;
 use std::path::{Path, PathBuf};
 
 use nostos_api::{Object, Params, Search};
+use nostos_engine::replica::MEMBER_FOLDER;
 use nostos_engine::{Effect, Index, IndexOptions, Mapping, Operation, Snapshot};
 
 use crate::add::add;
@@ -45,6 +46,10 @@ impl Location {
         });
         Ok(Self(match url {
             Some(url) => Place::Url(Remote::parse(url)?),
+            // The index of this name, if there is one, is among the node's replicas.
+            None if !place.exists() && place.with_file_name(MEMBER_FOLDER).exists() => {
+                return Err(nostos_engine::Error::Replicated(place.to_owned()).into());
+            }
             None => Place::Folder(place.to_owned()),
         }))
     }

@@ -39,19 +39,31 @@ pub(crate) struct Remote {
 
 impl Remote {
     pub fn parse(url: &str) -> Result<Self> {
+        Self::new(url, true)
+    }
+
+    /// The daemon itself, at a URL without a path.
+    pub fn of_node(url: &str) -> Result<Self> {
+        Self::new(url, false)
+    }
+
+    fn new(url: &str, is_index: bool) -> Result<Self> {
         let url = url.trim_end_matches('/').to_owned();
         if url.split('/').nth(2).is_some_and(|host| host.contains('@')) {
             let cause = format!("a key goes in the variable {KEY_VARIABLE}, where no one sees it");
             return Err(Error::Connection { url: "the URL".into(), cause });
         }
-        let names_index = url.parse::<Uri>().is_ok_and(|uri| {
+        let is_fit = url.parse::<Uri>().is_ok_and(|uri| {
             matches!(uri.scheme_str(), Some("http" | "https"))
-                && uri.path().len() > 1
+                && (uri.path().len() > 1) == is_index
                 && uri.query().is_none()
         });
-        if !names_index || url.contains('#') {
-            let cause = "an index's URL looks like http://127.0.0.1:9200/NAME".into();
-            return Err(Error::Connection { url, cause });
+        if !is_fit || url.contains('#') {
+            let cause = match is_index {
+                true => "an index's URL looks like http://127.0.0.1:9200/NAME",
+                false => "a node's URL looks like http://127.0.0.1:9200",
+            };
+            return Err(Error::Connection { url, cause: cause.into() });
         }
         let config = Agent::config_builder().http_status_as_error(false).max_redirects(0);
         // Documents go to the daemon that was named, never to a proxy of the environment's.
@@ -65,6 +77,10 @@ impl Remote {
     pub fn send(&self, method: &str, path: &str, body: &[u8]) -> Result<Vec<u8>> {
         let mut reply = self.call(method, path, body)?;
         reply.with_config().read_to_vec().map_err(|cause| self.failed(cause))
+    }
+
+    pub fn json(&self, method: &str, path: &str) -> Result<serde_json::Value> {
+        serde_json::from_slice(&self.send(method, path, b"")?).map_err(|cause| self.failed(cause))
     }
 
     pub fn create(&self, mapping: &Mapping) -> Result<()> {
@@ -105,7 +121,7 @@ impl Remote {
         Ok(())
     }
 
-    /// Sends puts and deletes as one `_bulk`. The daemon takes all of it or, when busy, none.
+    /// Sends puts and deletes as one `_bulk`. If the daemon is too busy for some, all are sent again.
     pub fn write(&self, operations: &[Operation], observer: &dyn Observer) -> Result<Effects> {
         let (body, mut pauses) = (bulk_body(operations), 0);
         loop {
