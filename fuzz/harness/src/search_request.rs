@@ -13,8 +13,9 @@ pub fn run(input: &[u8]) -> bool {
     let (params, body) = (String::from_utf8_lossy(&input[..line_len]), &input[line_len..]);
     let outcome =
         Search::parse(snapshot.mapping(), &Params::parse(&params), body).and_then(|search| {
+            let query = search.query.clone();
             let reply = search.run("index", snapshot)?;
-            oracle.check(snapshot, &search.query, &[3]);
+            oracle.check(snapshot, &query, &[3]);
             Ok(reply)
         });
     let reply = outcome.unwrap_or_else(|error| error.reply());
