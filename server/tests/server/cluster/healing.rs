@@ -42,6 +42,7 @@ fn a_node_that_stays_away_is_replaced_and_a_wiped_one_is_new() {
     cluster.await_green();
     let shards = cluster.shards();
     assert!(shards.len() == 12 && shards.iter().all(|copy| copy["node"] != cluster.peers[0]));
+    cluster[1].json(200, "POST /shop/_flush", "");
     // The first node has no --join, and has to be found by the others.
     fs::remove_dir_all(cluster.data(0)).unwrap();
     cluster.start(0);

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::process::Command;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Cluster, create_shop, load};
+use super::{Cluster, create_shop, eventually, load};
 use crate::daemon::{BOOKS, build};
 
 /// What a daemon that refuses to start says.
@@ -57,7 +57,11 @@ fn a_minority_refuses_until_it_is_told_to_recover() {
     let mut cluster = Cluster::of(3, &[]);
     create_shop(&cluster[0], json!({ "number_of_shards": 2 }));
     load(&cluster[0], 0..40);
-    cluster.expect_count(40);
+    // A majority has acknowledged them, which the survivor need not be part of.
+    let documents = |copy: &Value| copy["docs"].as_str().unwrap().parse::<u64>().unwrap();
+    eventually("all copies have them", || {
+        cluster.shards().iter().map(documents).sum::<u64>() == 120
+    });
     cluster[2].json(400, "POST /_cluster/recover?accept_data_loss", "");
     (0..2).for_each(|node| cluster.kill(node));
     cluster[2].json(503, "PUT /shop/_doc/1", "{}");
