@@ -21,6 +21,9 @@ use crate::catalog::Folder;
 use crate::record::NAMES as RECORDS;
 use crate::{Config, about};
 
+/// Enough to keep a disk's queue full. Each keeps some memory, and work comes from all groups at once.
+const THREADS: usize = 64;
+
 /// The cluster, for threads that may block too.
 #[derive(Clone)]
 pub(crate) struct Member {
@@ -76,7 +79,8 @@ impl Member {
         let listener = bound.map_err(about(format!("cannot listen on {address}")))?;
         let settings = settings(config, folder, listener.local_addr()?, http)?;
         tracing::info!("peers reach this node at {}", settings.advertise);
-        let pool = Some(Builder::new_current_thread().thread_name("nostos-cluster").build()?);
+        let mut pool = Builder::new_current_thread();
+        let pool = Some(pool.thread_name("nostos-cluster").max_blocking_threads(THREADS).build()?);
         let (workers, seed) =
             (Arc::new(Threads { pool, executor }), RandomState::new().hash_one(()));
         let host = Host { options: folder.options.clone(), workers, seed };

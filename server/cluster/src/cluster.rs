@@ -30,6 +30,8 @@ use crate::tickets::Tickets;
 use crate::upkeep::Keepers;
 use crate::{GroupId, Host, Meta, NodeId, Settings, checked};
 
+const MAX_CHORES: usize = 4;
+
 /// Answers what [`Cluster::relay`] sends.
 pub type Relay = Box<dyn Fn(Bytes) -> BoxFuture<'static, Result<Bytes>> + Send + Sync>;
 
@@ -58,6 +60,8 @@ pub struct Cluster {
     pub(crate) pins: Shelf<Snapshot>,
     /// Held while this node changes a mapping, so that its own requests do not collide.
     pub(crate) remapping: tokio::sync::Mutex<()>,
+    /// Chores take long, and must leave blocking threads for the logs.
+    pub(crate) chores: Arc<tokio::sync::Semaphore>,
     /// The address of a member that has called on this node before it had a cluster.
     pub(crate) invitation: watch::Sender<Option<String>>,
     pub(crate) is_removed: watch::Sender<bool>,
@@ -149,6 +153,7 @@ impl Cluster {
             offers: Shelf::default(),
             pins: Shelf::default(),
             remapping: Default::default(),
+            chores: Arc::new(tokio::sync::Semaphore::new(MAX_CHORES)),
             invitation: watch::Sender::default(),
             is_removed: watch::Sender::default(),
             transferred_bytes: AtomicU64::default(),

@@ -39,8 +39,8 @@ use crate::tickets::Outcomes;
 use crate::{Cluster, GroupId, NodeId, ReplicaId};
 use types::{Proposal, Raft, Runtime};
 
-/// A node sends the heartbeats of all its groups together, so that they share system calls.
-pub(crate) const HEARTBEAT: Duration = Duration::from_millis(250);
+/// A replica that has missed two heartbeats is out of touch.
+pub(crate) const NEGLECT: Duration = Duration::from_millis(1200);
 /// A follower stands for election after the longer time, plus a random time between the two.
 const ELECTION_MILLIS: [u64; 2] = [550, 900];
 /// How long after a majority has answered a leader reads alone. No other is elected for 900 ms.
@@ -50,7 +50,8 @@ const BRIEFLY: Duration = Duration::from_millis(500);
 
 static CONFIG: LazyLock<Arc<Config>> = LazyLock::new(|| {
     Arc::new(Config {
-        heartbeat_interval: HEARTBEAT.as_millis() as u64,
+        // The upkeep sends the heartbeats, each 500 ms. Raft only takes its time-outs from this.
+        heartbeat_interval: 250,
         election_timeout_min: ELECTION_MILLIS[0],
         election_timeout_max: ELECTION_MILLIS[1],
         enable_tick: false,
@@ -152,7 +153,7 @@ impl Group {
             };
             let heard = metrics.heartbeat.iter().flatten();
             let live =
-                heard.filter(|(id, at)| at.is_some_and(|at| age(at) < LEASE) && has_log(*id));
+                heard.filter(|(id, at)| at.is_some_and(|at| age(at) < NEGLECT) && has_log(*id));
             live.map(|(id, _)| *id).chain([self.replica]).collect()
         })
     }

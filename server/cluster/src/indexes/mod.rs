@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures_util::future::{join_all, try_join_all};
 use nostos_api::{Error, Result};
-use nostos_engine::replica::Download;
+use nostos_engine::replica::{Download, Replica};
 use nostos_engine::{Index, Mapping, Snapshot};
 use serde::{Deserialize, Serialize};
 
@@ -58,7 +58,12 @@ impl Call for Maintain {
     async fn answer(self, context: Context) -> Answer<()> {
         let (group, Self(chore, mapping_version)) = (context.group()?, self);
         group.snapshot(&context.cluster, mapping_version).await?;
-        Ok(group.with(move |replica| chore.run(replica.index())).await.map_err(Error::from)?)
+        let turn = context.cluster.chores.clone().acquire_owned().await;
+        let run = move |replica: &Replica| {
+            let _turn = turn;
+            chore.run(replica.index())
+        };
+        Ok(group.with(run).await.map_err(Error::from)?)
     }
 }
 

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use nostos_engine::{Error as EngineError, IndexStats};
 use openraft::ServerState;
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
 use super::trimming::Trimmer;
 use super::{Enlist, Place};
 use crate::failure::{Answer, Failure};
-use crate::group::{Group, Machine, age};
+use crate::group::{Group, Machine, NEGLECT, age};
 use crate::{Cluster, GroupId, Meta, ReplicaId};
 
 /// How soon a step that failed is tried again.
@@ -18,8 +19,6 @@ const RETRY: Duration = Duration::from_secs(1);
 /// For so long after its start, a replica looks at once whether its group has a leader.
 const YOUTH: Duration = Duration::from_millis(500);
 const SOON: Duration = Duration::from_millis(15);
-/// A replica that has not heard from a leader for so long asks to be a member.
-const NEGLECT: Duration = Duration::from_secs(1);
 
 pub(super) struct Keeper {
     pub cluster: Arc<Cluster>,
@@ -59,9 +58,11 @@ impl Keeper {
 
     pub async fn run(mut self) {
         let mut tick = self.cluster.keepers.tick.subscribe();
+        let mut slow_tick = self.cluster.keepers.slow_tick.subscribe();
         loop {
             match self.step().await {
-                Ok(Next::Tick) => drop(tick.changed().await),
+                Ok(Next::Tick) if self.is_idle() => self.rest(&mut slow_tick).await,
+                Ok(Next::Tick) => self.rest(&mut tick).await,
                 Ok(Next::After(pause)) => sleep(pause).await,
                 Ok(Next::End) => return self.report(None),
                 Err(failure) => {
@@ -69,6 +70,22 @@ impl Keeper {
                     drop(tick.changed().await);
                 }
             }
+        }
+    }
+
+    fn is_idle(&self) -> bool {
+        self.id != GroupId::META && self.running.as_ref().is_some_and(|it| it.trimmer.is_idle())
+    }
+
+    /// Waits for a tick, or until the column splits, since requests wait for its halves.
+    async fn rest(&self, tick: &mut watch::Receiver<()>) {
+        let applied = self.running.as_ref().map(|running| running.group.machine.watch());
+        let whole = applied.filter(|applied| applied.borrow().state.split.is_none());
+        let split = async { whole?.wait_for(|it| it.state.split.is_some()).await.map(drop).ok() };
+        tokio::select! {
+            biased;
+            _ = tick.changed() => {}
+            Some(()) = split => {}
         }
     }
 

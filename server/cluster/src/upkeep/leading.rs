@@ -106,8 +106,8 @@ impl Keeper {
         let is_steady = applied.state.members.voters.len() == 1
             && applied.state.members.voter_nodes() == column.settled;
         if is_steady && is_overgrown(&running.stats, index, column) && meta.has_room_for(1) {
-            tracing::info!(index = index.name, group = %self.id, "splitting a shard");
             group.propose(Command::Split).await?;
+            tracing::info!(index = index.name, group = %self.id, "splitting a shard");
             return Ok(Next::After(Duration::ZERO));
         }
         self.move_members(group, (&column.wanted, &column.wanted), Some(column), mark).await

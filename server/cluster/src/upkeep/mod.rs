@@ -12,6 +12,7 @@ mod trimming;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
@@ -21,8 +22,13 @@ use tokio::time::{MissedTickBehavior, interval};
 
 pub(crate) use leading::{Enlist, Inquire};
 
-use crate::group::HEARTBEAT;
 use crate::{Cluster, Column, GroupId, IndexMeta, Meta, Span};
+
+const TICK: Duration = Duration::from_millis(250);
+/// A node sends the heartbeats of all its groups together, so that they share system calls. These
+/// two set what idle groups cost, in the benchmark `idle`.
+const TICKS_PER_HEARTBEAT: u64 = 2;
+const TICKS_PER_SLOW_TICK: u64 = 4;
 
 /// Which documents a group has.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
@@ -61,8 +67,10 @@ pub(crate) struct Keepers {
     tasks: Mutex<Option<BTreeMap<GroupId, JoinHandle<()>>>>,
     /// The folders that the start has found no keeper for.
     unplaced: Mutex<Vec<folders::Listed>>,
-    /// Wakes all keepers.
+    /// Wakes the keepers of the replicas that have changed lately.
     tick: watch::Sender<()>,
+    /// Wakes the others, less often.
+    slow_tick: watch::Sender<()>,
     /// What keeps a replica from working well.
     pub problems: Mutex<BTreeMap<GroupId, String>>,
 }
@@ -102,12 +110,17 @@ impl Cluster {
 
     pub(crate) async fn run_upkeep(self: Arc<Self>) {
         let heartbeats = async {
-            let mut ticks = interval(HEARTBEAT);
+            let mut ticks = interval(TICK);
             ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-            loop {
+            for count in 0u64.. {
                 ticks.tick().await;
-                let groups: Vec<_> = self.groups.read().values().cloned().collect();
-                groups.iter().for_each(|group| group.beat());
+                if count.is_multiple_of(TICKS_PER_HEARTBEAT) {
+                    let groups: Vec<_> = self.groups.read().values().cloned().collect();
+                    groups.iter().for_each(|group| group.beat());
+                }
+                if count.is_multiple_of(TICKS_PER_SLOW_TICK) {
+                    self.keepers.slow_tick.send_replace(());
+                }
                 self.keepers.tick.send_replace(());
             }
         };
@@ -117,7 +130,10 @@ impl Cluster {
             loop {
                 tokio::select! {
                     biased;
-                    _ = meta.changed() => self.keepers.tick.send_replace(()),
+                    _ = meta.changed() => {
+                        self.keepers.tick.send_replace(());
+                        self.keepers.slow_tick.send_replace(());
+                    }
                     _ = lease.changed(), if self.leased_meta().is_none() => {}
                     _ = tick.changed() => self.tidy().await,
                 }

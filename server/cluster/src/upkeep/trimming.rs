@@ -30,14 +30,18 @@ impl Trimmer {
         Self { marks: VecDeque::new(), goal: 0, changed: Instant::now(), looked: None, last: 0 }
     }
 
+    /// Whether the log has not grown for a while.
+    pub fn is_idle(&self) -> bool {
+        self.changed.elapsed() >= IDLE_INTERVAL
+    }
+
     /// Purges what is due. Now and then it returns the engine's figures, which it reads on the way.
     pub async fn trim(&mut self, group: &Group) -> Answer<Option<IndexStats>> {
         let (now, (last, bytes)) = (Instant::now(), group.machine.log().extent());
         if last.index != self.last {
             (self.last, self.changed) = (last.index, now);
         }
-        let interval =
-            if now < self.changed + IDLE_INTERVAL { BUSY_INTERVAL } else { IDLE_INTERVAL };
+        let interval = if self.is_idle() { IDLE_INTERVAL } else { BUSY_INTERVAL };
         if self.looked.is_some_and(|at| now < at + interval) {
             return Ok(None);
         }
