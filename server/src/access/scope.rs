@@ -140,24 +140,28 @@ impl Scope {
         })
     }
 
-    /// The one index that `names` stands for, with its name, or `None` if `selection` allows that.
-    pub async fn single(
+    /// The indexes that `names` stands for, each with its name.
+    pub async fn open(
         &self,
         names: &str,
         selection: impl FnOnce() -> Result<Selection>,
-    ) -> Result<Option<(String, Served)>> {
+    ) -> Result<Vec<(String, Served)>> {
         if is_plain(names) {
             let name = self.target(names)?;
             if let Some(index) = self.node.catalog.peek(name) {
-                return Ok(Some((name.to_owned(), index)));
+                return Ok(vec![(name.to_owned(), index)]);
             }
         }
         let (mut scope, names, selection) = (self.clone(), names.to_owned(), selection()?);
         let open = move || loop {
-            let opened = scope.open_single(&names, selection);
+            let open = |name: String| scope.node.catalog.get(&name).map(|index| (name, index));
+            let opened: Result<Vec<_>> =
+                scope.select(&names, selection).and_then(|all| all.into_iter().map(open).collect());
             // The alias may have moved on from an index that was then deleted.
             let latest = scope.node.catalog.aliases.get();
-            if matches!(opened, Ok(Some(_))) || Arc::ptr_eq(&latest, &scope.aliases) {
+            if opened.as_ref().is_ok_and(|all| !all.is_empty())
+                || Arc::ptr_eq(&latest, &scope.aliases)
+            {
                 return opened;
             }
             scope.aliases = latest;
@@ -165,24 +169,28 @@ impl Scope {
         self.node.blocking(open).await
     }
 
-    /// Like [`Self::single`], where there has to be an index.
-    pub async fn index(&self, names: &str) -> Result<(String, Served)> {
-        let found = self.single(names, || Ok(Selection::default())).await?;
-        found.ok_or_else(|| Error::no_index(names))
-    }
-
-    fn open_single(&self, names: &str, selection: Selection) -> Result<Option<(String, Served)>> {
-        let mut found = self.select(names, selection)?;
+    /// The one index that `names` stands for, with its name, or `None` if `selection` allows that.
+    pub async fn single(
+        &self,
+        names: &str,
+        selection: impl FnOnce() -> Result<Selection>,
+    ) -> Result<Option<(String, Served)>> {
+        let mut found = self.open(names, selection).await?;
         if found.len() > 1 {
-            let first: Vec<_> = found.iter().take(3).map(String::as_str).collect();
+            let first: Vec<_> = found.iter().take(3).map(|(name, _)| name.as_str()).collect();
             return Err(Error::argument(format!(
                 "this request reads one index, and [{names:.200}] stands for {}, such as [{}]",
                 found.len(),
                 first.join(", ")
             )));
         }
-        let open = |name: String| self.node.catalog.get(&name).map(|index| (name, index));
-        found.pop_first().map(open).transpose()
+        Ok(found.pop())
+    }
+
+    /// Like [`Self::single`], where there has to be an index.
+    pub async fn index(&self, names: &str) -> Result<(String, Served)> {
+        let found = self.single(names, || Ok(Selection::default())).await?;
+        found.ok_or_else(|| Error::no_index(names))
     }
 }
 

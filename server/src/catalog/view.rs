@@ -1,14 +1,22 @@
 //! One moment of an index, for requests that read it more than once.
 
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
-use nostos_api::{Error, Export, Reply, Result, Search};
+use futures_util::future::try_join_all;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use nostos_api::{Error, Export, Reply, Result, Search, Spread, Step};
 use nostos_cluster::Moment;
 use nostos_engine::{Index, Mapping, Snapshot};
 use serde_json::Value;
+use tokio::time::timeout;
 
+use super::Served;
 use crate::member::Member;
-use crate::node::Node;
+use crate::node::{Node, execute};
+
+/// The most columns that one search of several indexes asks at once, so that it fills no queue.
+const MAX_ASKED: usize = 16;
 
 #[derive(Clone)]
 pub(crate) enum View {
@@ -46,13 +54,68 @@ impl View {
         }
     }
 
+    /// Searches any number of indexes as if they were one.
+    pub async fn search_all(
+        node: &Node,
+        indexes: Vec<(String, Served)>,
+        parse: impl Fn(&Mapping) -> Result<Search>,
+    ) -> Result<Reply> {
+        let views = try_join_all(indexes.into_iter().map(|(name, index)| index.view(name))).await?;
+        let shapes: Vec<_> = views.iter().map(|view| (view.mapping(), view.columns())).collect();
+        let (mut spread, mut answers) = (Spread::across(&shapes, parse)?, Vec::new());
+        let patience = spread.search().patience();
+        let rounds = async {
+            loop {
+                let mut questions = match spread.step("", answers)? {
+                    Step::Ask(questions) => questions.into_iter(),
+                    Step::Done(reply) => return Ok(reply),
+                };
+                let mut asks = Vec::new();
+                for view in &views {
+                    for (column, question) in (0..view.columns()).zip(&mut questions) {
+                        asks.push(view.ask(node, column, question, patience));
+                    }
+                }
+                answers = stream::iter(asks).buffered(MAX_ASKED).try_collect().await?;
+            }
+        };
+        timeout(patience, rounds).await.map_err(|_| nostos_engine::Error::TimedOut)?
+    }
+
+    fn columns(&self) -> usize {
+        match self {
+            Self::Alone { .. } => 1,
+            Self::Spread(_, moment) => moment.index().columns.len(),
+        }
+    }
+
+    async fn ask(
+        &self,
+        node: &Node,
+        column: usize,
+        question: Option<Vec<u8>>,
+        patience: Duration,
+    ) -> Result<Option<Vec<u8>>> {
+        let Some(question) = question else { return Ok(None) };
+        let answer = match self.clone() {
+            Self::Alone { name, snapshot, .. } => {
+                let answer = move || nostos_api::answer(&name, &snapshot, &question);
+                execute(&node.executor, patience, answer).await
+            }
+            Self::Spread(member, moment) => {
+                member.cluster.ask_column(&moment, column, question).await
+            }
+        };
+        answer.map(Some)
+    }
+
     /// Hands every document to `take`, in chunks of whole lines. This blocks.
     pub fn export(&self, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
         let (member, moment) = match self {
             Self::Alone { snapshot, .. } => return nostos_api::export(snapshot, take),
             Self::Spread(member, moment) => (member, moment),
         };
-        for column in 0..moment.index().columns.len() {
+        for column in 0..self.columns() {
             let mut export = Export::default();
             while let Some(question) = export.question() {
                 let answer = member.wait(member.cluster.ask_column(moment, column, question))?;
@@ -71,7 +134,7 @@ impl View {
         let inspect = |column| {
             member.wait(member.cluster.inspect_column(moment, column, term.map(str::to_owned)))
         };
-        let columns = moment.index().columns.len();
+        let columns = self.columns();
         if columns == 1 {
             return inspect(0).map(Reply::from);
         }

@@ -46,7 +46,7 @@ pub(super) async fn count(call: Call) -> Result<Reply> {
     run(&call, &call.index, selection, &call.body, Search::parse_count).await
 }
 
-/// Searches the one index that `names` stands for. Where none is allowed, nothing is found.
+/// Searches the indexes that `names` stands for. Where none is allowed, nothing is found.
 async fn run(
     call: &Call,
     names: &str,
@@ -55,10 +55,12 @@ async fn run(
     parse: Parser,
 ) -> Result<Reply> {
     let parse = |mapping: &Mapping| parse(mapping, &call.params, body);
-    match call.scope.single(names, selection).await? {
-        Some((name, index)) => index.search(&call.node, name, parse).await,
-        None => View::empty().search(&call.node, parse(&Mapping::default())?).await,
+    let mut indexes = call.scope.open(names, selection).await?;
+    if indexes.len() == 1 {
+        let (name, index) = indexes.remove(0);
+        return index.search(&call.node, name, parse).await;
     }
+    View::search_all(&call.node, indexes, parse).await
 }
 
 /// `_msearch`. A search that fails does so alone.

@@ -92,7 +92,7 @@ fn a_pattern_is_searched_only_if_it_stands_for_one_index() {
     assert_eq!(daemon.ids("GET /none/_search?ignore_unavailable=true", ""), "");
     daemon.json(404, "GET /none*/_search?allow_no_indices=false", "");
     daemon.json(404, "GET /books,none/_search", "");
-    assert!(daemon.text(400, "GET /_search", "").contains("books, other"));
+    assert!(daemon.text(400, "GET /_search?scroll=1m", "").contains("books, other"));
     assert_eq!(daemon.json(200, "POST /_all/_refresh", "")["_shards"]["total"], 2);
 }
 

@@ -73,6 +73,25 @@ fn answers_stay_the_same_while_shards_split_and_spread() {
 }
 
 #[test]
+fn several_indexes_are_searched_as_one() {
+    let (cluster, data) = (Cluster::of(2, &[]), tempfile::tempdir().unwrap());
+    let lone = Daemon::start(data.path());
+    for node in [&lone, &cluster[0]] {
+        node.json(200, "PUT /odd", r#"{"settings": {"number_of_shards": 3}}"#);
+        for (id, text) in ["red wine", "red red oak", "oak", "a tall red lamp"].iter().enumerate() {
+            for index in ["whole", ["even", "odd"][id % 2]] {
+                let line = format!("PUT /{index}/_doc/{id}?refresh");
+                node.json(201, &line, &json!({ "text": text }).to_string());
+            }
+        }
+        let shown = "q=red+oak&filter_path=hits.total,hits.hits._id,hits.hits._score";
+        let search = |names| node.json(200, &format!("GET /{names}/_search?{shown}"), "");
+        assert_eq!(search("even,odd"), search("whole"));
+        assert_eq!(node.json(200, "GET /_count", "")["count"], 8);
+    }
+}
+
+#[test]
 fn a_scroll_and_a_point_in_time_go_on_at_any_node() {
     let cluster = Cluster::of(3, &[]);
     create_shop(&cluster[0], json!({ "number_of_shards": 3, "number_of_replicas": 0 }));
