@@ -178,8 +178,8 @@ impl State {
         let merged;
         let (source, covered) = match (operation.action, found.zip(old)) {
             (Action::Delete, _) => (None, true),
-            (Action::Put(source) | Action::Create(source), _)
-            | (Action::Update { upsert: Some(source), .. }, None) => (Some(source), covered),
+            (Action::Put(source) | Action::Create(source), _) => (Some(source), covered),
+            (Action::Update { upsert: Some(source), .. }, None) => (Some(source), false),
             (Action::Update { .. }, None) => return Err(Error::DocumentMissing(id.id.to_owned())),
             (Action::Update { doc, detect_noop, .. }, Some((found, old))) => {
                 let source = found.source(&self.applied.mapping)?.ok_or_else(|| {
@@ -211,6 +211,23 @@ impl State {
         };
         self.delta.set(id, source.map(|source| (stamp, source)), replaced);
         Ok(outcome(effect, stamp))
+    }
+}
+
+impl Operation<'_> {
+    /// The source that this would store if its id had the document `current`, or why it would fail.
+    pub fn resolve(&self, current: Option<StoredDocument>) -> Result<Option<String>> {
+        let stamp = |it: &StoredDocument| Stamp { sequence: it.seq_no, version: it.version };
+        check_condition(self, current.as_ref().map(stamp))?;
+        match (self.action, current) {
+            (Action::Put(source) | Action::Create(source), _)
+            | (Action::Update { upsert: Some(source), .. }, None) => Ok(Some(source.to_owned())),
+            (Action::Update { .. }, None) => Err(Error::DocumentMissing(self.id.to_owned())),
+            (Action::Update { doc, .. }, Some(old)) => {
+                old.source.map_or(Ok(None), |it| patched(&it, doc))
+            }
+            (Action::Delete, _) => Ok(None),
+        }
     }
 }
 

@@ -43,6 +43,11 @@ impl Mapping {
                 _ => return unsupported(key),
             }
         }
+        if let Some(rank) = mapping.static_rank()
+            && mapping.field(&rank.field).is_some_and(|field| field.numbers.is_none())
+        {
+            return invalid(format!("the static rank's field {:?} holds no numbers", rank.field));
+        }
         match mapping.objects.iter().find(|path| mapping.fields.contains_key(*path)) {
             Some(path) => invalid(format!("{path:?} is mapped both as a field and as an object")),
             None => Ok(mapping),

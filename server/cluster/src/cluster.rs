@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -65,6 +65,8 @@ pub struct Cluster {
     /// The address of a member that has called on this node before it had a cluster.
     pub(crate) invitation: watch::Sender<Option<String>>,
     pub(crate) is_removed: watch::Sender<bool>,
+    /// Whether a node of another cluster has called.
+    pub(crate) has_met_stranger: AtomicBool,
     pub(crate) transferred_bytes: AtomicU64,
     relay: OnceLock<Relay>,
     numbers: AtomicU64,
@@ -156,6 +158,7 @@ impl Cluster {
             chores: Arc::new(tokio::sync::Semaphore::new(MAX_CHORES)),
             invitation: watch::Sender::default(),
             is_removed: watch::Sender::default(),
+            has_met_stranger: AtomicBool::default(),
             transferred_bytes: AtomicU64::default(),
             relay: OnceLock::new(),
             numbers: AtomicU64::new(incarnation << 40),

@@ -45,6 +45,10 @@ impl Call for Hello {
         }
         if self.is_member {
             cluster.identity.write().learn(from, &self.contact);
+        } else if let Err(cause) = cluster.probe(&self.contact.address, from).await {
+            return Err(Failure::unavailable(format!(
+                "it cannot call back; check --advertise: {cause}"
+            )));
         }
         Ok((cluster.id(), cluster.book()))
     }

@@ -93,6 +93,10 @@ impl Cluster {
             self.amend(Amendment::Remove { node, is_forced: true }).await?;
             recovery.removed.push(node);
         }
+        for index in status.meta.indexes.values().filter(|it| !recovery.lost.contains(&it.name)) {
+            // This waits for its leaders. If it has none even then, its health tells why.
+            let _ = self.refresh(index).await;
+        }
         Ok(recovery)
     }
 

@@ -139,3 +139,12 @@ fn a_search_box_can_want_every_word_and_forgive_unfinished_and_misspelt_ones() {
         assert_eq!(daemon.ids(&format!("POST /{index}/_search"), &body), expected, "{text}");
     }
 }
+
+#[test]
+fn a_count_takes_a_timeout_and_a_static_rank_needs_numbers() {
+    let (daemon, _data) = Daemon::with_books();
+    assert_eq!(daemon.json(200, "GET /books/_count?timeout=30s", "")["count"], 3);
+    let body = r#"{"settings": {"static_rank": {"field": "t"}},
+        "mappings": {"properties": {"t": {"type": "text"}}}}"#;
+    assert!(daemon.text(400, "PUT /ranked", body).contains("holds no numbers"));
+}

@@ -169,11 +169,13 @@ impl Search {
         for (selection, json) in selection.iter_mut().zip(min_score) {
             selection.min_score = Some(json.float()?);
         }
+        let timeout = params.take("timeout").or(body.take("timeout"));
+        let timeout = timeout.map(|json| profile::timeout(&json)).transpose()?.flatten();
         finish(params, body)?;
         Ok(Self {
             query,
             options: SearchOptions::top(0).counted(),
-            timeout: None,
+            timeout,
             is_profiled: false,
             selection,
             aggregations: None,

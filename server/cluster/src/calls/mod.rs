@@ -6,6 +6,7 @@
 mod routes;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -162,7 +163,15 @@ impl Cluster {
         if header.to != self.node().0 && !is_greeting {
             return Err(Failure::Absent);
         }
-        if header.cluster != own && !(is_greeting && (header.cluster == 0 || own == 0)) {
+        let is_probe = header.call == routes::Ping::NUMBER && own == 0;
+        if header.cluster != own && !is_probe && !(is_greeting && (header.cluster == 0 || own == 0))
+        {
+            if own != 0 && !self.has_met_stranger.swap(true, Relaxed) {
+                tracing::error!(
+                    "another cluster takes this address for a member's; if this node's disk was \
+                     wiped, it has founded a second cluster: empty it again, and give it --join"
+                );
+            }
             return Err(Failure::Foreign("the other node belongs to another cluster".into()));
         }
         if self.meta().removed.contains(&from) {

@@ -127,6 +127,11 @@ impl Cluster {
         }
     }
 
+    /// Whether `node` answers at `address`.
+    pub(crate) async fn probe(&self, address: &str, node: NodeId) -> Answer<()> {
+        self.send(address, node, GroupId::META, Ping(PING_PATIENCE)).await.map(drop)
+    }
+
     /// Calls the leader of a group, through elections. The call may arrive more than once.
     pub(crate) async fn lead<C: Call + Clone>(
         self: &Arc<Self>,

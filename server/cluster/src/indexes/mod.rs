@@ -1,5 +1,6 @@
 //! The requests about indexes, which any node answers.
 
+mod fields;
 mod reading;
 mod writing;
 

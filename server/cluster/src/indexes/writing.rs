@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::future::join_all;
 use nostos_api::{Error, Result};
-use nostos_engine::{Mapping, Operation, Outcome, StoredDocument};
+use nostos_engine::{Operation, Outcome, StoredDocument};
 use nostos_wire::Lane;
 use serde::{Deserialize, Serialize};
 
@@ -106,27 +106,6 @@ impl Call for Get {
 /// The operations of one write that are valid, each with its place among all and its id's hash.
 type Part<'a> = Vec<(usize, u32, Operation<'a>)>;
 
-/// Refuses the operations that `mapping` cannot take, and returns it with the fields that the others
-/// need, if they need any.
-fn admit(
-    mapping: &Mapping,
-    operations: &[Operation],
-    checks: &mut Vec<Result<()>>,
-) -> Option<Mapping> {
-    let mut grown = None::<Mapping>;
-    let check = |operation: &Operation| {
-        let mut admitted = Ok(());
-        operation.check(|document| {
-            if admitted.is_ok() && !grown.as_ref().unwrap_or(mapping).covers(document) {
-                admitted = grown.get_or_insert_with(|| mapping.clone()).admit(document);
-            }
-        })?;
-        Ok(admitted?)
-    };
-    *checks = operations.iter().map(check).collect();
-    grown.filter(|grown| grown != mapping)
-}
-
 fn by_column<'a, 'b>(
     index: &'b IndexMeta,
     operations: Part<'a>,
@@ -148,15 +127,7 @@ impl Cluster {
         operations: &[Operation<'_>],
         refreshes: bool,
     ) -> Result<Vec<Result<Outcome>>> {
-        let (mut checks, mut index) = (Vec::new(), index.clone());
-        if let Some(grown) = admit(&index.mapping, operations, &mut checks) {
-            let mut first = Some((index.mapping.clone(), grown));
-            let change = |latest: &Mapping| match first.take() {
-                Some((from, grown)) if std::ptr::eq(&*from, latest) => Ok(Some(grown)),
-                _ => Ok(admit(latest, operations, &mut checks)),
-            };
-            index = self.remap(&index, change).await?;
-        }
+        let (index, checks) = self.admit_fields(index, operations).await?;
         let valid = operations.iter().enumerate().filter(|(place, _)| checks[*place].is_ok());
         let valid = valid.map(|(place, it)| (place, Span::hash(it.id.as_bytes()), *it)).collect();
         let mut parts = Vec::new();

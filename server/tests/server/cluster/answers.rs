@@ -73,6 +73,23 @@ fn answers_stay_the_same_while_shards_split_and_spread() {
 }
 
 #[test]
+fn only_a_document_that_is_stored_changes_the_mapping() {
+    let (cluster, data) = (Cluster::of(2, &[]), tempfile::tempdir().unwrap());
+    let lone = Daemon::start(data.path());
+    let [alone, spread] = [&lone, &cluster[1]].map(|node| {
+        node.json(200, "PUT /e", r#"{"mappings": {"properties": {"n": {"type": "long"}}}}"#);
+        node.json(201, "PUT /e/_doc/1", r#"{"day": "2024-03-01"}"#);
+        node.json(409, "PUT /e/_create/1", r#"{"day": "n/a"}"#);
+        node.json(409, "PUT /e/_doc/1?if_seq_no=9&if_primary_term=1", r#"{"late": 1}"#);
+        node.json(404, "POST /e/_update/2", r#"{"doc": {"missed": 1}}"#);
+        node.json(200, "POST /e/_update/1", r#"{"doc": {"used": 2}, "upsert": {"n": "x"}}"#);
+        node.json(201, "POST /e/_update/3", r#"{"doc": {"unused": 2}, "upsert": {"new": 1}}"#);
+        node.json(200, "GET /e/_mapping", "")
+    });
+    assert_eq!(spread, alone);
+}
+
+#[test]
 fn several_indexes_are_searched_as_one() {
     let (cluster, data) = (Cluster::of(2, &[]), tempfile::tempdir().unwrap());
     let lone = Daemon::start(data.path());
