@@ -1,3 +1,5 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = nostos_fuzz_harness::cluster::run(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    nostos_fuzz_harness::cluster::run(input);
+});
