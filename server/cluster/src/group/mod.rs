@@ -158,6 +158,19 @@ impl Group {
         })
     }
 
+    /// Whether a majority of `voters` answers a heartbeat that is sent now. Raft cannot take back a
+    /// change to voters that have died.
+    pub async fn is_answered_by(&self, voters: &Members) -> bool {
+        let asked: openraft::TokioInstant = openraft::Instant::now();
+        self.beat();
+        let has_answered = |metrics: &RaftMetrics<Types>| {
+            let heard = |id| *metrics.heartbeat.as_ref()?.get(&id)?;
+            let is_fresh = |at: SerdeInstantOf<Types>| *at >= asked;
+            voters.has_majority(|id| id == self.replica || heard(id).is_some_and(is_fresh))
+        };
+        self.raft.wait(Some(NEGLECT)).metrics(has_answered, "new voters").await.is_ok()
+    }
+
     /// Whether this is the voter that stands first when the group starts. They differ by group.
     pub fn is_first_voter(&self) -> bool {
         let voters = self.members().voters.into_iter().flatten();

@@ -145,6 +145,9 @@ impl Keeper {
             self.cluster.amend(Amendment::Settle { group: self.id, term, nodes }).await?;
         }
         if next != *voters {
+            if !group.is_answered_by(&Members::of(next.clone())).await {
+                return Ok(Next::Tick);
+            }
             return change(group, ChangeMembers::ReplaceAllVoters(next)).await.and(again);
         }
         let is_outdone = |id: &ReplicaId| members.all().any(|it| it.node == id.node && it > *id);
